@@ -1,0 +1,115 @@
+# The plain C data that the loops share, and the table through which they call one build of tiles.pyx.
+#
+# A panel is 64 rows of a matrix, stored column by column: entry (row, column) is at column * 64 + row.
+# A tile is a panel of at most 64 columns. `void*` data is float32 or float64, as the table's `itemsize` says.
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+cdef enum:
+    PANEL = 64
+    TILE = 4096
+
+cdef enum Formula:
+    LINEAR, POLYNOMIAL, SIGMOID, RBF, LAPLACIAN, PRECOMPUTED
+
+cdef struct Rows:
+    Py_ssize_t count, features
+    void* values  # row-major, or CSR data; always float64 for a precomputed kernel
+    int32_t* indices  # NULL if dense
+    int64_t* starts
+    Py_ssize_t longest  # the most non-zeros in a row
+    double* norms  # squared length of each row; sum of magnitudes for the Laplacian kernel
+
+cdef struct Selection:
+    const Rows* rows
+    const Py_ssize_t* index  # NULL means start, start + 1, ...
+    Py_ssize_t start, count
+
+cdef struct KernelSpec:
+    Formula formula
+    double gamma, coef0
+    int degree
+    bint differences  # dense distances come from x - z, not from norms and a dot product
+    double far  # sparse distances between rows with norms past this are recomputed from x - z
+
+cdef struct Packed:  # up to 64 rows, ready for the kernel, in one thread's scratch memory
+    Selection selection
+    void* panel
+    void* norms
+    int32_t* slot_of_feature  # for wide sparse rows, whose panel holds only the features in use; else NULL
+    int32_t* hit_slots
+    void* hit_values
+
+cdef enum StepStatus:
+    STEPS_REMAIN, STEPS_OPTIMAL, STEPS_STALLED, STEPS_UNBOUNDED
+
+cdef struct Step:
+    Py_ssize_t raised, lowered
+    double length, drop, gap  # how far they moved, what the objective lost, and the gap afterwards
+
+cdef struct WorkingSet:
+    # Variables before `split` and from it on form two groups, each with its own equality constraint.
+    # `split` and `size` are multiples of 16; padding has low = high = 0.
+    Py_ssize_t size, split
+    void* square  # size x size
+    void* vectors  # scratch: 4 x size
+    double* gradient
+    double* coef
+    double* low
+    double* high
+    double epsilon, tol
+    bint second_order
+    Step last
+    Step* log  # if not NULL, gets each step
+
+cdef struct Tiles:
+    Py_ssize_t itemsize
+    void (*pack)(Packed* packed, Selection rows) noexcept nogil
+    void (*evaluate)(const KernelSpec* spec, Packed* packed, Selection columns, void* tile) noexcept nogil
+    void (*export)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* out, Py_ssize_t stride,
+                   bint row_major) noexcept nogil
+    void (*transpose)(const void* tile, const double* row_scale, Py_ssize_t rows, void* out) noexcept nogil
+    void (*multiply)(void* tile, const void* left, const void* right, Py_ssize_t depth, Py_ssize_t rows,
+                     Py_ssize_t columns, bint subtract) noexcept nogil
+    bint (*divide)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
+    void (*substitute)(const void* factor, Py_ssize_t size, double* x, bint transposed) noexcept nogil
+    void (*apply)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x, Py_ssize_t x_stride,
+                  double* y, Py_ssize_t y_stride, Py_ssize_t count, double sign) noexcept nogil
+    void (*apply_transposed)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x,
+                             Py_ssize_t x_stride, double* y, Py_ssize_t y_stride, Py_ssize_t count,
+                             double sign) noexcept nogil
+    void (*begin_steps)(WorkingSet* working_set, double offset) noexcept nogil
+    StepStatus (*take_steps)(WorkingSet* working_set, double target, Py_ssize_t budget,
+                             Py_ssize_t* steps) noexcept nogil
+
+
+cdef inline Py_ssize_t row_at(const Selection* selection, Py_ssize_t position) noexcept nogil:
+    return selection.index[selection.start + position] if selection.index else selection.start + position
+
+
+cdef inline Selection select(const Rows* rows, const Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
+    cdef Selection selection
+    selection.rows, selection.index, selection.start, selection.count = rows, index, 0, count
+    return selection
+
+
+cdef inline Selection panel_of(Selection selection, Py_ssize_t panel) noexcept nogil:
+    selection.start += panel * PANEL
+    selection.count = rows_in(selection.count, panel)
+    return selection
+
+
+cdef inline Py_ssize_t panels_for(Py_ssize_t rows) noexcept nogil:
+    return (rows + PANEL - 1) // PANEL
+
+
+cdef inline Py_ssize_t rows_in(Py_ssize_t rows, Py_ssize_t panel) noexcept nogil:
+    return min(<Py_ssize_t>PANEL, rows - panel * PANEL)
+
+
+cdef inline double up_shift(double coef, double high, double epsilon) noexcept nogil:
+    return -INFINITY if coef >= high else epsilon if coef < 0 else -epsilon
+
+
+cdef inline double down_shift(double coef, double low, double epsilon) noexcept nogil:
+    return INFINITY if coef <= low else -epsilon if coef > 0 else epsilon

@@ -1,0 +1,248 @@
+"""Matrices stored as panels (see interface.pxd), and their products. Padding is always zero."""
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from lssvm_fast._loops.interface cimport panels_for, rows_in
+from lssvm_fast._loops.runtime cimport (
+    NO_MEMORY, OK, aligned_empty, allocate, check, doubles, run_tasks, tiles_for, workers_for)
+from lssvm_fast._loops.vectors cimport add_scaled
+
+cnp.import_array()
+
+cdef enum:
+    GRAM_DEPTH = 512  # rows that are transposed at a time
+    OUTER_BLOCK = 4  # a task of add_outer is this many tiles square, so that its operands stay in cache
+
+
+cdef int begin_sums(Sums* sums, double* result, Py_ssize_t size, int workers) noexcept nogil:
+    sums.result, sums.size, sums.workers = result, size, workers
+    memset(result, 0, size * sizeof(double))
+    sums.buffers = <double*>calloc((workers - 1) * size + 1, sizeof(double))
+    return OK if sums.buffers else NO_MEMORY
+
+
+cdef double* sums_of(const Sums* sums, int worker) noexcept nogil:
+    return sums.buffers + (worker - 1) * sums.size if worker else sums.result
+
+
+cdef void end_sums(Sums* sums) noexcept nogil:
+    cdef int worker
+    for worker in range(1, sums.workers):
+        add_scaled(1, sums_of(sums, worker), sums.result, sums.size)
+    free(sums.buffers)
+
+
+cdef struct Product:
+    const Layout* matrix
+    const double* x
+    Py_ssize_t count
+    bint transposed
+    Sums sums
+
+
+cdef int multiply_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Product* job = <Product*>data
+    cdef const Layout* matrix = job.matrix
+    cdef Py_ssize_t block, rows = rows_in(matrix.rows, panel), columns
+    cdef double* out = sums_of(&job.sums, worker if job.sums.workers > 1 else 0)
+    cdef const char* tile
+    for block in range(panels_for(matrix.columns) if matrix.width else panel + 1):
+        tile, columns = tile_at(matrix, panel, block), rows_in(matrix.columns, block)
+        if not job.transposed:
+            matrix.tiles.apply(tile, rows, columns, job.x + block * PANEL, matrix.columns, out + panel * PANEL,
+                               matrix.rows, job.count, 1)
+        if job.transposed or (not matrix.width and block < panel):
+            matrix.tiles.apply_transposed(tile, rows, columns, job.x + panel * PANEL, matrix.rows,
+                                          out + block * PANEL, matrix.columns, job.count, 1)
+    return OK
+
+
+cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil:
+    """The matrix or its transpose times `count` vectors. A triangle stands for the symmetric matrix."""
+    cdef Product job
+    cdef int workers = workers_for(<double>matrix.rows * matrix.columns * (count + 3))
+    cdef bint shared = transposed or not matrix.width  # different panels add to the same outputs
+    job.matrix, job.x, job.count, job.transposed = matrix, x, count, transposed
+    if begin_sums(&job.sums, out, count * (matrix.columns if transposed else matrix.rows), workers if shared else 1):
+        return NO_MEMORY
+    cdef int code = run_tasks(multiply_panel, &job, panels_for(matrix.rows), workers, shared)
+    end_sums(&job.sums)
+    return code
+
+
+cdef struct Outer:
+    const Layout* triangle
+    const Layout* factor
+    Py_ssize_t blocks
+    bint subtract
+
+
+cdef int add_outer_block(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Outer* job = <Outer*>data
+    cdef const Layout* triangle = job.triangle
+    cdef Py_ssize_t top = (job.blocks - 1 - index // job.blocks) * OUTER_BLOCK, left = index % job.blocks * OUTER_BLOCK
+    cdef Py_ssize_t k, panel, block
+    for k in range(0, job.factor.columns, 256):
+        for panel in range(top, min(top + OUTER_BLOCK, panels_for(triangle.rows))):
+            for block in range(left, min(left + OUTER_BLOCK, panel + 1)):
+                triangle.tiles.multiply(
+                    tile_at(triangle, panel, block), tile_at(job.factor, panel, k // PANEL),
+                    tile_at(job.factor, block, k // PANEL), min(job.factor.columns - k, 256),
+                    rows_in(triangle.rows, panel), rows_in(triangle.rows, block), job.subtract)
+    return OK
+
+
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract) noexcept nogil:
+    """triangle ± factor · factorᵀ."""
+    cdef Outer job
+    job.triangle, job.factor, job.subtract = triangle, factor, subtract
+    job.blocks = (panels_for(triangle.rows) + OUTER_BLOCK - 1) // OUTER_BLOCK
+    return run_tasks(add_outer_block, &job, job.blocks * job.blocks,
+                     workers_for(0.5 * triangle.rows * triangle.rows * factor.columns))
+
+
+cdef struct Transposition:
+    const Layout* source
+    const double* row_scale
+    Py_ssize_t first_panel
+    Layout target
+
+
+cdef int transpose_block(void* data, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Transposition* job = <Transposition*>data
+    cdef Py_ssize_t k, panel
+    for k in range(panels_for(job.target.columns)):
+        panel = job.first_panel + k
+        job.source.tiles.transpose(tile_at(job.source, panel, block), job.row_scale + panel * PANEL,
+                                   rows_in(job.source.rows, panel), tile_at(&job.target, block, k))
+    return OK
+
+
+cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil:
+    cdef Transposition job
+    cdef Py_ssize_t first = 0, blocks = panels_for(source.columns)
+    cdef int code = OK
+    job.source, job.row_scale = source, row_scale
+    job.target.tiles, job.target.rows, job.target.width = source.tiles, source.columns, GRAM_DEPTH // PANEL
+    job.target.data = <char*>allocate(blocks * PANEL * GRAM_DEPTH * source.tiles.itemsize)
+    if not job.target.data:
+        return NO_MEMORY
+    while first < source.rows and code == OK:
+        job.first_panel, job.target.columns = first // PANEL, min(source.rows - first, <Py_ssize_t>GRAM_DEPTH)
+        code = run_tasks(transpose_block, &job, blocks, workers_for(16.0 * source.columns * job.target.columns))
+        if code == OK:
+            code = add_outer(triangle, &job.target, False)
+        first += GRAM_DEPTH
+    free(job.target.data)
+    return code
+
+
+cdef class Panels:
+    """A rectangular matrix, at first unset. `array[p, column, r]` is the entry in row 64 p + r."""
+
+    def __init__(self, Py_ssize_t rows, Py_ssize_t columns, bint single=False):
+        cdef Py_ssize_t width = max(1, panels_for(columns)), panels = panels_for(rows)
+        self.array = aligned_empty(panels * width * TILE, single).reshape(panels, width * PANEL, PANEL)
+        self.layout = Layout(tiles_for(single), <char*>cnp.PyArray_DATA(self.array), rows, columns, width)
+
+    @staticmethod
+    def from_array(matrix):
+        rows, columns = matrix.shape
+        panels, whole = Panels(rows, columns), rows // PANEL
+        panels.array[:, columns:] = panels.array[whole:] = 0
+        panels.array[:whole, :columns] = matrix[:whole * PANEL].reshape(whole, PANEL, columns).transpose(0, 2, 1)
+        panels.array[whole:, :columns, :rows % PANEL] = matrix[whole * PANEL:].T
+        return panels
+
+    def to_array(self):
+        rows, columns = self.shape
+        return self.array[:, :columns].transpose(0, 2, 1).reshape(len(self.array) * PANEL, columns)[:rows]
+
+    @property
+    def shape(self):
+        return self.layout.rows, self.layout.columns
+
+    def squared_norms(self, Py_ssize_t first=0):
+        """Of each row, from column `first` on."""
+        part = self.array[:, first:]
+        return np.einsum("pcr,pcr->pr", part, part).ravel()[:self.layout.rows].astype(np.float64)
+
+    def product(self, vectors, bint transposed=False):
+        """The matrix, or its transpose, times each row of `vectors`."""
+        cdef Py_ssize_t count = len(vectors)
+        outputs, inputs = (self.layout.columns, self.layout.rows) if transposed else self.shape
+        result = np.empty((count, outputs))
+        cdef const double* x = doubles(vectors, count * inputs)
+        cdef double* out = doubles(result, result.size)
+        with nogil:
+            check(product(&self.layout, x, out, count, transposed))
+        return result
+
+
+cdef class Triangle(Operator):
+    """The lower tiles of a symmetric matrix, at first unset, or of a Cholesky factor."""
+
+    def __init__(self, Py_ssize_t size, bint single=False):
+        cdef Py_ssize_t panels = panels_for(size)
+        self.size = size
+        self.array = aligned_empty(panels * (panels + 1) // 2 * TILE, single)
+        self.layout = Layout(tiles_for(single), <char*>cnp.PyArray_DATA(self.array), size, size, 0)
+
+    @staticmethod
+    def zeros(size, single=False):
+        triangle = Triangle(size, single)
+        triangle.array.fill(0)
+        return triangle
+
+    def copy(self, bint single=False):
+        triangle = Triangle(self.size, single)
+        triangle.array[:] = self.array
+        return triangle
+
+    def panel(self, Py_ssize_t index):
+        """A view of rows 64 index and on, up to the end of their diagonal tile."""
+        cdef Py_ssize_t first = index * (index + 1) // 2 * TILE
+        return self.array[first:first + (index + 1) * TILE].reshape(-1, PANEL).T[:self.size - index * PANEL, :self.size]
+
+    def to_array(self):
+        """The whole symmetric matrix."""
+        matrix = np.empty((self.size, self.size), self.array.dtype)
+        for index in range(panels_for(self.size)):
+            panel, first = self.panel(index), index * PANEL
+            matrix[:first + PANEL, first:first + PANEL] = panel.T
+            matrix[first:first + PANEL, :first + PANEL] = panel
+        return matrix
+
+    def add_diagonal(self, values):
+        cdef const double* value = doubles(values, self.size)
+        cdef Py_ssize_t i
+        cdef char* tile
+        for i in range(self.size):
+            tile = tile_at(&self.layout, i // PANEL, i // PANEL)
+            if self.layout.tiles.itemsize == 4:
+                (<float*>tile)[i % PANEL * (PANEL + 1)] += value[i]
+            else:
+                (<double*>tile)[i % PANEL * (PANEL + 1)] += value[i]
+
+    def add_outer(self, Panels factor not None):
+        """Add factor · factorᵀ."""
+        self.check_fit(factor, factor.layout.rows)
+        with nogil:
+            check(add_outer(&self.layout, &factor.layout, False))
+
+    def add_gram(self, Panels factor not None, row_scale):
+        """Add factorᵀ · diag(row_scale)² · factor."""
+        self.check_fit(factor, factor.layout.columns)
+        cdef const double* scale = doubles(row_scale, factor.layout.rows)
+        with nogil:
+            check(add_gram(&self.layout, &factor.layout, scale))
+
+    def check_fit(self, Panels other not None, Py_ssize_t size):
+        if size != self.size or other.layout.tiles != self.layout.tiles:
+            raise ValueError("The matrices differ in size or precision.")
+
+    cdef int apply(self, const double* x, double* out, Py_ssize_t count) noexcept nogil:
+        return product(&self.layout, x, out, count, False)

@@ -1,0 +1,111 @@
+"""Data rows in the form that the kernel tiles read: moved, scaled, rounded and measured."""
+import numpy as np
+
+cimport numpy as cnp
+from cython cimport floating
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from lssvm_fast._loops.runtime cimport address, doubles
+
+cnp.import_array()
+
+
+cdef double norm_of(const floating* values, Py_ssize_t count, bint absolute) noexcept nogil:
+    cdef double sums[4]
+    cdef double value
+    cdef Py_ssize_t i, lane, whole = count - count % 4
+    sums[:] = [0, 0, 0, 0]
+    for i in range(0, whole, 4):
+        for lane in range(4):
+            value = values[i + lane]
+            sums[lane] += fabs(value) if absolute else value * value
+    for i in range(whole, count):
+        value = values[i]
+        sums[0] += fabs(value) if absolute else value * value
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef void convert(Rows* rows, const double* source, const double* centre, const double* scale, floating* target,
+                  bint absolute) noexcept nogil:
+    cdef Py_ssize_t i, k, first, count = rows.features
+    for i in range(rows.count):
+        first = i * rows.features
+        if rows.indices:
+            first, count = rows.starts[i], rows.starts[i + 1] - rows.starts[i]
+            rows.longest = max(rows.longest, count)
+        if scale and rows.indices:
+            for k in range(first, first + count):
+                target[k] = source[k] * scale[rows.indices[k]]
+        elif scale:
+            for k in range(count):
+                target[first + k] = (source[first + k] - centre[k]) * scale[k]
+        rows.norms[i] = norm_of(target + first, count, absolute)
+
+
+cdef class Points:
+    """Rows (x - centre) · scale. `structure` is (indices, row starts) of canonical CSR, which is never centred.
+
+    Without `scale`, the float64 values are used where they lie. `absolute` asks for 1-norms.
+    """
+
+    def __init__(self, shape, values, structure=None, centre=None, scale=None, bint single=False, bint absolute=False):
+        cdef Rows* rows = &self.rows
+        rows.count, rows.features = shape
+        cdef Py_ssize_t size = rows.count * rows.features
+        cdef const double* centres = NULL
+        cdef const double* scales = NULL
+        if structure is not None:
+            rows.starts = <int64_t*>address(structure[1], cnp.NPY_INT64, rows.count + 1)
+            size = rows.starts[rows.count]
+            rows.indices = <int32_t*>address(structure[0], cnp.NPY_INT32, size)
+        cdef const double* source = doubles(values, size)
+        converted = values
+        if scale is not None:
+            scales = doubles(scale, rows.features)
+            centres = NULL if rows.indices else doubles(centre, rows.features)
+            converted = np.empty(size, np.float32 if single else np.float64)
+        self.single, self.norms, self.arrays = single, np.empty(rows.count), (converted, structure)
+        rows.values = address(converted, cnp.NPY_FLOAT if single else cnp.NPY_DOUBLE, size)
+        rows.norms = doubles(self.norms, rows.count)
+        with nogil:
+            if single:
+                convert(rows, source, centres, scales, <float*>rows.values, absolute)
+            else:
+                convert(rows, source, centres, scales, <double*>rows.values, absolute)
+
+    @staticmethod
+    def precomputed(matrix, bint single):
+        """The rows of a square kernel matrix, rounded as they are read."""
+        cdef Points points = Points.__new__(Points)
+        points.rows.count = points.rows.features = len(matrix)
+        points.rows.values = doubles(matrix, points.rows.count * points.rows.count)
+        points.single, points.arrays = single, matrix
+        return points
+
+    def __len__(self):
+        return self.rows.count
+
+    @property
+    def terms(self):
+        """The most terms in a dot product or distance with one of these rows."""
+        return self.rows.longest if self.rows.indices else self.rows.features
+
+
+def compress(X):
+    """(values, (indices, row starts)) of a dense array's non-zeros."""
+    cdef Py_ssize_t count = X.shape[0], features = X.shape[1], i, k, size = 0
+    cdef const double* source = doubles(X, count * features)
+    # Pages past the last non-zero are never touched, and so cost nothing.
+    values, indices = np.empty(X.size + 1), np.empty(X.size + 1, np.int32)
+    starts = np.zeros(count + 1, np.int64)
+    cdef double* value = doubles(values, X.size + 1)
+    cdef int32_t* index = <int32_t*>address(indices, cnp.NPY_INT32, X.size + 1)
+    cdef int64_t* start = <int64_t*>address(starts, cnp.NPY_INT64, count + 1)
+    with nogil:
+        for i in range(count):
+            for k in range(features):
+                value[size], index[size] = source[i * features + k], <int32_t>k
+                size += source[i * features + k] != 0
+            start[i + 1] = size
+    return values[:size].copy(), (indices[:size].copy(), starts)

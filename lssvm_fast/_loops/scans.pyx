@@ -1,0 +1,107 @@
+"""Single passes over data that NumPy would need several passes, or large temporary arrays, to make."""
+import numpy as np
+
+from libc.math cimport fabs
+
+from lssvm_fast._loops.runtime cimport OK, check, doubles, run_tasks, workers_for
+
+
+def column_moments(X, weights):
+    """The weighted mean and variance of each column. A constant column's variance is exactly 0."""
+    cdef Py_ssize_t rows = X.shape[0], columns = X.shape[1], i, k
+    moments = np.zeros((2, columns))
+    cdef const double* x = doubles(X, rows * columns)
+    cdef const double* weight = NULL if weights is None else doubles(weights, rows)
+    cdef double* mean = doubles(moments, 2 * columns)
+    cdef double* variance = mean + columns
+    cdef double total = rows if weights is None else weights.sum(), share = 1 / total, offset
+    with nogil:
+        for i in range(rows):
+            if weight:
+                share = weight[i] / total
+            for k in range(columns):
+                mean[k] += share * (x[i * columns + k] - x[k])
+        for k in range(columns if rows else 0):
+            mean[k] += x[k]
+        for i in range(rows):
+            if weight:
+                share = weight[i] / total
+            for k in range(columns):
+                offset = x[i * columns + k] - mean[k]
+                variance[k] += share * offset * offset
+    return moments[0], moments[1]
+
+
+def all_finite(values):
+    cdef Py_ssize_t size = values.size, i, lane, whole = size - size % 8
+    cdef const double* x = doubles(values, size)
+    cdef double zeros[8]
+    zeros[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+    with nogil:
+        for i in range(0, whole, 8):
+            for lane in range(8):
+                zeros[lane] += 0 * x[i + lane]
+        for i in range(whole, size):
+            zeros[0] += 0 * x[i]
+        for lane in range(1, 8):
+            zeros[0] += zeros[lane]
+    return zeros[0] == 0
+
+
+cdef struct Mirror:
+    const double* matrix
+    Py_ssize_t size
+    double* findings  # for each strip of 64 rows: the largest entry, and the largest difference from a mirror image
+
+
+cdef int compare_strip(void* data, Py_ssize_t strip, int worker) noexcept nogil:
+    cdef Mirror* job = <Mirror*>data
+    cdef Py_ssize_t n = job.size, top = strip * 64, bottom = min(top + 64, n), left, i, j, width
+    cdef double largest[64]
+    cdef double worst[64]
+    cdef double value
+    for j in range(64):
+        largest[j] = worst[j] = 0
+    for left in range(0, bottom, 64):
+        width = min(64, n - left)
+        for i in range(top, bottom):
+            for j in range(width):
+                value = job.matrix[i * n + left + j]
+                largest[j] = max(largest[j], fabs(value))
+                worst[j] = max(worst[j], fabs(value - job.matrix[(left + j) * n + i]))
+    for j in range(64):
+        job.findings[2 * strip] = max(job.findings[2 * strip], largest[j])
+        job.findings[2 * strip + 1] = max(job.findings[2 * strip + 1], worst[j])
+    return OK
+
+
+def size_and_asymmetry(matrix):
+    """The largest |K[i, j]| and the largest |K[i, j] - K[j, i]| of a finite square matrix."""
+    cdef Py_ssize_t n = len(matrix), strips = (n + 63) // 64
+    findings = np.zeros((strips, 2))
+    cdef Mirror job = Mirror(doubles(matrix, n * n), n, doubles(findings, 2 * strips))
+    with nogil:
+        check(run_tasks(compare_strip, &job, strips, workers_for(8.0 * n * n)))
+    return tuple(findings.max(axis=0))
+
+
+def count_votes(decisions, Py_ssize_t classes):
+    """Each class's wins and summed confidence, from one-vs-one decision values with a row for each pair."""
+    cdef Py_ssize_t rows = decisions.shape[1], first, second, r
+    cdef const double* value = doubles(decisions, classes * (classes - 1) // 2 * rows)
+    tallies = np.zeros((2, classes, rows))
+    cdef double* votes = doubles(tallies, 2 * classes * rows)
+    cdef double* confidence = votes + classes * rows
+    cdef double won
+    with nogil:
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                for r in range(rows):
+                    won = 1.0 if value[r] > 0 else 0.0
+                    votes[first * rows + r] += won
+                    votes[second * rows + r] += 1 - won
+                for r in range(rows):
+                    confidence[first * rows + r] += value[r]
+                    confidence[second * rows + r] -= value[r]
+                value += rows
+    return tallies[0], tallies[1]

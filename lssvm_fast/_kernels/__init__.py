@@ -1,0 +1,16 @@
+"""A kernel, its matrix as an operator, and predictions from it."""
+
+from lssvm_fast._kernels.expansion import Expansion
+from lssvm_fast._kernels.formula import Kernel, make_kernel
+from lssvm_fast._kernels.matrix import kernel_matrix
+from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator, make_operator
+
+__all__ = [
+    "Expansion",
+    "Kernel",
+    "KernelOperator",
+    "PrecomputedOperator",
+    "kernel_matrix",
+    "make_kernel",
+    "make_operator",
+]

@@ -1,0 +1,142 @@
+"""Checks of arguments. Clean float64 arrays take a fast path; all else goes through scikit-learn."""
+
+import math
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from lssvm_fast import _core
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Rows: TypeAlias = Any  # a C-contiguous float64 array, or a canonical float64 csr_array
+
+
+def is_clean(values: Any, dimensions: Collection[int]) -> bool:
+    return (
+        type(values) is np.ndarray
+        and values.dtype == np.float64
+        and values.ndim in dimensions
+        and values.size > 0
+        and values.flags.c_contiguous
+        and values.flags.aligned
+        and _core.all_finite(values)
+    )
+
+
+def _converted(values: Any, name: str, **options: Any) -> Any:
+    try:
+        return check_array(values, dtype=np.float64, input_name=name, **options)
+    except ValueError as error:
+        raise ValueError(f"{name} is not valid: {error}") from None
+
+
+def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -> Floats:
+    """A finite, non-empty, dense array."""
+    if is_clean(values, dimensions):
+        return values
+    if np.isscalar(values) or values is None or getattr(values, "ndim", 1) == 0:
+        raise ValueError(f"{name} must be an array, not {values!r}.")
+    values = _converted(values.toarray() if sparse.issparse(values) else values, name, ensure_2d=False, order="C")
+    if values.ndim not in dimensions:
+        allowed = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} must have {allowed} dimension(s), but its shape is {values.shape}.")
+    return np.require(values, requirements="CAE")
+
+
+def check_rows(X: Any, name: str = "X") -> Rows:
+    """A table of features. A sparse one is copied, so that the caller's is never sorted or summed."""
+    if is_clean(X, (2,)):
+        return X
+    if not sparse.issparse(X):
+        return np.require(_converted(X, name, order="C"), requirements="CAE")
+    if X.shape[-1] >= 2**31:
+        raise ValueError(f"{name} has {X.shape[-1]} features, and the limit is 2**31 - 1.")
+    try:
+        X = X.copy()
+        if hasattr(X, "check_format"):
+            X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    X = sparse.csr_array(_converted(X, name, accept_sparse="csr"))
+    X.sum_duplicates()
+    return X
+
+
+def same_rows(left: Rows, right: Rows) -> bool:
+    if left.shape != right.shape or sparse.issparse(left) != sparse.issparse(right):
+        return False
+    return (left != right).nnz == 0 if sparse.issparse(left) else np.array_equal(left, right)
+
+
+def check_symmetric(matrix: Any, name: str) -> Floats:
+    """A square matrix that is symmetric to about float32's rounding."""
+    matrix = check_floats(matrix, name, (2,))
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
+    largest, asymmetry = _core.size_and_asymmetry(matrix)
+    if asymmetry > 1e-5 * largest:
+        raise ValueError(f"{name} must be symmetric, but an entry differs from its mirror image by {asymmetry:.3g}.")
+    return matrix
+
+
+def check_length(values: Any, name: str, length: int, other: str) -> None:
+    if values.shape[0] != length:
+        raise ValueError(f"{name} and {other} have inconsistent numbers of samples: {values.shape[0]} and {length}.")
+
+
+def check_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(rows, sample_weight)
+    weights = check_floats(sample_weight, "sample_weight", (1,))
+    check_length(weights, "sample_weight", rows, "X")
+    if weights.min() < 0:
+        raise ValueError("sample_weight has negative values.")
+    if not weights.any():
+        raise ValueError("sample_weight is all zero: at least one weight must be positive.")
+    return weights
+
+
+def check_number(
+    value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, closed: bool = False, finite: bool = True
+) -> float:
+    """A real number above `low` (or equal to it, if `closed`) and at most `high`."""
+    if (type(value) is float or isinstance(value, Real)) and not isinstance(value, bool):
+        number = float(value)
+        if (low < number or (closed and low == number)) and number <= high and (not finite or math.isfinite(number)):
+            return number
+    lower = "" if low == -math.inf else f" {'of at least' if closed else 'above'} {low:g}"
+    upper = "" if high == math.inf else f" and at most {high:g}"
+    raise ValueError(f"{name} must be a {'finite ' * finite}number{lower}{upper}, not {value!r}.")
+
+
+def check_count(value: Any, name: str, low: int = 1, high: int = 2**62) -> int:
+    if not (type(value) is int or isinstance(value, Integral)) or isinstance(value, bool) or not low <= value <= high:
+        upper = f" and at most {high}" if high < 2**62 else ""
+        raise ValueError(f"{name} must be a whole number of at least {low}{upper}, not {value!r}.")
+    return int(value)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_ | int):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_callback(callback: Callable[[Floats], object] | None) -> Callable[[Floats], object] | None:
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be callable or None, not {callback!r}.")
+    return callback

@@ -1,0 +1,131 @@
+"""Iterative refinement: corrections come from any method, and only the true float64 residual judges them."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from lssvm_fast import _core
+from lssvm_fast._progress import SILENT, Progress
+from lssvm_fast._validation import Floats
+
+UNLIMITED = 2**62
+
+# Takes residuals (a row each) and the norms that they should fall to. Returns corrections, or None if it cannot.
+Corrector: TypeAlias = Callable[[Floats, Floats], Floats | None]
+
+
+def power_of_two_above(values: Floats | float) -> Floats:
+    """Dividing by this brings values near 1 without rounding them."""
+    return np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
+
+
+class LinearSystem:
+    """matrix · x = each row of `targets`. The rows are scaled to about 1, so that float32 can hold them."""
+
+    weights: Floats | None = None  # of the squares in a norm
+
+    def __init__(self, matrix: _core.Operator, targets: Floats) -> None:
+        self.matrix = matrix
+        self.scales = power_of_two_above(np.abs(targets).max(axis=1))
+        self.targets = np.divide(targets, self.scales[:, None], order="C")
+
+    def norms(self, vectors: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = vectors * vectors
+            return np.sqrt((squares if self.weights is None else squares * self.weights).sum(axis=1))
+
+    def residual(self, x: Floats) -> Floats:
+        return self.targets - self.matrix(x)
+
+
+class Refinement:
+    """The best answer so far, in the system's scale, and the record of the work. Figures are relative residuals."""
+
+    def __init__(
+        self, system: LinearSystem, tol: float, max_iter: int | None, start: Floats | None, progress: Progress = SILENT
+    ) -> None:
+        self.system, self.tol, self.progress = system, tol, progress
+        self.max_iter = UNLIMITED if max_iter is None else max_iter
+        self.x, self.residual = np.zeros_like(system.targets), system.targets
+        self.norms = system.norms(system.targets)
+        self.goals, self.sizes = tol * self.norms, np.where(self.norms > 0, self.norms, 1.0)
+        self.figure_scales = 1 / self.sizes
+        self.steps = self.products = 0
+        self.broke_down = False
+        self.on_step: Callable[[Floats], object] | None = None
+        self._history: list[Floats] = [np.empty(0)]
+        self._moved = False
+        if start is not None:
+            self._consider(np.divide(start, system.scales[:, None], order="C"), only_if_better=True)
+
+    @property
+    def converged(self) -> bool:
+        return bool((self.norms <= self.goals).all())
+
+    @property
+    def figure(self) -> float:
+        return float((self.norms / self.sizes).max())
+
+    @property
+    def history(self) -> Floats:
+        return np.concatenate(self._history)
+
+    def _consider(self, x: Floats, only_if_better: bool) -> None:
+        residual = self.system.residual(x)
+        norms = self.system.norms(residual)
+        self.products += len(x)
+        better = norms < (self.norms if only_if_better else np.inf)
+        if better.all():
+            self.x, self.residual, self.norms = x, residual, norms
+        else:
+            self.x = np.where(better[:, None], x, self.x)
+            self.residual = np.where(better[:, None], residual, self.residual)
+            self.norms = np.where(better, norms, self.norms)
+
+    def attempt(self, corrector: Corrector) -> None:
+        """Apply corrections until they succeed, run out of steps, or stop halving the residual."""
+        self.broke_down = False
+        while not self.converged and self.steps < self.max_iter:
+            before, steps = self.figure, self.steps
+            correction = corrector(self.residual, self.goals)
+            if correction is None:
+                return
+            # CG that was cut short has a better model than 0, even where its residual is larger.
+            self._consider(self.x + correction, only_if_better=self._moved or self.steps < self.max_iter)
+            self._moved = True
+            if self.steps == steps:  # a direct solve
+                self.record(1, np.array([self.figure]))
+            self.progress.approach("residual", self.figure, self.tol)
+            if self.broke_down or not self.figure < before / 2:
+                return
+
+    def record(self, steps: int, figures: Floats) -> None:
+        self.steps += steps
+        self._history.append(figures)
+
+    def run_cg(
+        self,
+        matrix: _core.Operator,
+        right_sides: Floats,
+        goals: Floats,
+        preconditioner: _core.Operator | None = None,
+        until: int = UNLIMITED,
+        figure_scales: Floats | None = None,
+    ) -> Floats | None:
+        """Corrections by CG, stopping at the latest when `steps` reaches `until`."""
+        budget = min(until, self.max_iter) - self.steps
+        if budget <= 0:
+            return None
+        scales = self.figure_scales if figure_scales is None else figure_scales
+        loop = _core.ConjugateGradient(matrix, right_sides, goals, scales, preconditioner, self.system.weights)
+        pause = 1 if self.on_step or self.progress.shown else budget
+        while loop.status == _core.Status.running and loop.steps < budget:
+            _core.advance(loop, pause)
+            self.progress.approach("residual", loop.figure, self.tol)
+            if self.on_step and loop.status != _core.Status.broke_down:
+                self.on_step(self.x + loop.solution)
+        self.products += loop.products
+        self.record(loop.steps, loop.history)
+        self.broke_down = loop.status == _core.Status.broke_down
+        return loop.solution if loop.steps else None

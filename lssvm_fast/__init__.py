@@ -1,0 +1,30 @@
+"""Fast, checked least-squares SVMs and SVMs for CPUs, with scikit-learn's interface."""
+
+from importlib.metadata import version
+from pkgutil import extend_path
+
+# In a checkout's root this folder hides the installed package. This finds the compiled modules there.
+__path__ = extend_path(__path__, __name__)
+
+from lssvm_fast import datasets, solvers
+from lssvm_fast._config import show_config
+from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
+from lssvm_fast._estimators.one_class import OneClassSVM
+from lssvm_fast._estimators.svc import SVC, NuSVC
+from lssvm_fast._estimators.svr import SVR, NuSVR
+from lssvm_fast._kernels import kernel_matrix
+
+__version__ = version("lssvm_fast")
+__all__ = [
+    "SVC",
+    "SVR",
+    "LSSVMClassifier",
+    "LSSVMRegressor",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "datasets",
+    "kernel_matrix",
+    "show_config",
+    "solvers",
+]

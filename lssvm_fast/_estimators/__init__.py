@@ -1,0 +1,1 @@
+"""scikit-learn's contract: validation, labels and attributes. The numerics are in `solvers`."""

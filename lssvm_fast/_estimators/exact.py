@@ -1,0 +1,72 @@
+"""Fitting an exact LS-SVM, for the plain, the tuned and the robust estimators."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from lssvm_fast._estimators.least_squares import LeastSquaresModel, TrainingSet
+from lssvm_fast._kernels import Kernel
+from lssvm_fast._progress import SILENT, Progress
+from lssvm_fast._resources import memory_limit
+from lssvm_fast._validation import Floats, Rows, check_choice, check_count, check_flag, check_number
+from lssvm_fast.solvers._lssvm import SOLVERS, LSSVMSolution, solve_lssvm
+from lssvm_fast.solvers._plans import Workspace
+from lssvm_fast.solvers._system import BIASES, LSSVMSystem
+
+
+class ExactModel(LeastSquaresModel):
+    bias: str
+    solver: str
+    tol: float
+    max_iter: int | None
+    max_memory: Any
+    verbose: bool
+
+    def _check_solver_parameters(self) -> None:
+        check_choice(self.bias, "bias", BIASES)
+        check_choice(self.solver, "solver", SOLVERS)
+        check_number(self.tol, "tol", 0)
+        check_flag(self.verbose, "verbose")
+        if self.max_iter is not None:
+            check_count(self.max_iter, "max_iter")
+        if self.solver == "smo" and self.bias != "free":
+            raise ValueError(f'solver="smo" needs bias="free", not {self.bias!r}.')
+
+    def _own_rows(self, data: TrainingSet) -> Rows:
+        """Rows that the caller cannot change later. A precomputed matrix is not kept, so it needs no copy."""
+        return data.X if data.is_copy or self._is_precomputed else data.X.copy()
+
+    def _solve(
+        self,
+        workspace: Workspace,
+        targets: Floats,
+        weights: Floats,
+        C: float,
+        start: Floats | None = None,
+        progress: Progress = SILENT,
+    ) -> LSSVMSolution:
+        system = LSSVMSystem(workspace.operator, targets, weights, C, self.bias)
+        memory = memory_limit(self.max_memory)
+        return solve_lssvm(system, workspace, self.solver, self.tol, self.max_iter, memory, start, progress)
+
+    def _set_solution(self, kernel: Kernel, rows: Rows, data: TrainingSet, solution: LSSVMSolution) -> None:
+        vectors = np.empty((0, 0)) if self._is_precomputed else rows
+        self._set_model(kernel, data.kept, vectors, solution.coef, solution.intercepts, data.flat)
+        self.n_iter_, self.n_products_, self.history_ = solution.steps, solution.products, solution.history
+        self.solver_, self.residual_ = solution.solver, solution.residual
+        solution.warn()
+
+    def _warn_if_identity(self, kernel: Kernel, data: TrainingSet, C: float, solution: LSSVMSolution) -> None:
+        """The solved system gives (K − I) α without another product."""
+        if isinstance(self.gamma, str) or kernel.name not in ("rbf", "laplacian") or len(data.kept) < 5:
+            return
+        alpha = solution.coef[0]
+        with np.errstate(all="ignore"):
+            from_others = data.targets[0] - solution.intercepts[0] - alpha * (1 + 1 / (C * data.weights))
+        if np.count_nonzero(np.abs(from_others) < 1e-4 * np.abs(alpha)) > 0.6 * len(alpha):
+            warnings.warn(
+                "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
+                "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",
+                stacklevel=4,
+            )

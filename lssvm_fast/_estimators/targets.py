@@ -1,0 +1,99 @@
+"""Labels, regression targets and class weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from lssvm_fast._validation import Floats, Indices, check_floats, check_length
+
+MOST_CLASSES = 2000
+
+
+def _require_y(y: Any) -> None:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
+def check_targets(y: Any, rows: int, several: bool = True) -> Floats:
+    _require_y(y)
+    y = check_floats(y, "y")
+    check_length(y, "y", rows, "X")
+    return y if several or y.ndim == 1 else column_or_1d(y, warn=True)
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: Any  # those that have a row of positive weight
+    codes: Indices  # each row's place in `classes`; arbitrary where its weight is 0
+    class_weights: Floats
+    weights: Floats  # each row's own weight times its class's
+
+    def signs(self) -> Floats:
+        return one_vs_rest(self.codes, len(self.classes))
+
+
+def one_vs_rest(codes: Indices, classes: int) -> Floats:
+    """±1 targets, a row each: one for two classes, with the second as +1; otherwise one for each class."""
+    return np.where(codes == np.arange(classes == 2, classes)[:, None], 1.0, -1.0)
+
+
+def _encode(y: Any, rows: int) -> tuple[Any, Indices]:
+    _require_y(y)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf"):
+        y = column_or_1d(y, warn=True)
+    check_length(y, "y", rows, "X")
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise ValueError("y has labels that cannot be sorted: some are missing, or of different types.") from None
+    if y.dtype.kind not in "biuU" and not (
+        y.dtype.kind == "f" and np.isfinite(classes).all() and not (classes % 1).any()
+    ):
+        assert_all_finite(classes, input_name="y")
+        if (kind := type_of_target(classes[:19], input_name="y")) not in (
+            "binary",
+            "multiclass",
+        ) or y.dtype.kind == "f":
+            kind = "continuous" if y.dtype.kind == "f" else kind
+            raise ValueError(f"Unknown label type: {kind}. y must hold classes; for numbers, use the regressor.")
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
+            "If they are quantities, use the regressor."
+        )
+    return classes, codes
+
+
+def _class_weights(class_weight: Any, classes: Any, codes: Indices, weights: Floats | None) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights)
+        return np.divide(totals.sum() / np.count_nonzero(totals), totals, np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, dict):
+        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+    values = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not (np.isfinite(values).all() and values.min() >= 0):
+        raise ValueError("class_weight must hold finite values of at least 0.")
+    return values
+
+
+def check_labels(y: Any, sample_weights: Floats, class_weight: Any, balance_weights: bool = True) -> Labels:
+    """With `balance_weights`, "balanced" evens the classes' total sample weights, not their counts."""
+    classes, codes = _encode(y, len(sample_weights))
+    class_weights = _class_weights(class_weight, classes, codes, sample_weights if balance_weights else None)
+    weights = sample_weights if class_weight is None else sample_weights * class_weights[codes]
+    if not weights.all():
+        present = np.bincount(codes, weights) > 0
+        classes, class_weights = classes[present], class_weights[present]
+        codes = np.maximum(np.cumsum(present) - 1, 0)[codes]
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; got {len(classes)} class in y with positive weight."
+        )
+    return Labels(classes, codes, class_weights, weights)

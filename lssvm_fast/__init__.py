@@ -28,3 +28,8 @@ __all__ = [
     "show_config",
     "solvers",
 ]
+
+# Pickles then name these by their public path, which does not change between releases.
+for _name in __all__:
+    if isinstance(_item := globals()[_name], type):
+        _item.__module__ = __name__

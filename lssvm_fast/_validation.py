@@ -29,6 +29,19 @@ def is_clean(values: Any, dimensions: Collection[int]) -> bool:
     )
 
 
+def _is_clean_csr(X: Any) -> bool:
+    return (
+        X.format == "csr"
+        and X.ndim == 2
+        and is_clean(X.data, (1,))
+        and X.indices.shape == X.data.shape
+        and X.indices.dtype == X.indptr.dtype
+        and X.indices.flags.c_contiguous
+        and X.indptr.flags.c_contiguous
+        and _core.is_canonical(X.indices, X.indptr, *X.shape)
+    )
+
+
 def _converted(values: Any, name: str, **options: Any) -> Any:
     try:
         return check_array(values, dtype=np.float64, input_name=name, **options)
@@ -50,13 +63,15 @@ def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -
 
 
 def check_rows(X: Any, name: str = "X") -> Rows:
-    """A table of features. A sparse one is copied, so that the caller's is never sorted or summed."""
+    """A table of features. The caller's sparse matrix is never sorted or summed in place."""
     if is_clean(X, (2,)):
         return X
     if not sparse.issparse(X):
         return np.require(_converted(X, name, order="C"), requirements="CAE")
     if X.shape[-1] >= 2**31:
         raise ValueError(f"{name} has {X.shape[-1]} features, and the limit is 2**31 - 1.")
+    if _is_clean_csr(X):
+        return X if type(X) is sparse.csr_array else sparse.csr_array(X)
     try:
         X = X.copy()
         if hasattr(X, "check_format"):
@@ -64,6 +79,7 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     X = sparse.csr_array(_converted(X, name, accept_sparse="csr"))
+    X.has_sorted_indices = X.has_canonical_format = False  # the flags can be stale
     X.sum_duplicates()
     return X
 

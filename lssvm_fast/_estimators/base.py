@@ -49,7 +49,7 @@ class KernelModel(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._is_precomputed
-        tags.input_tags.sparse = not self._is_precomputed
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -104,7 +104,7 @@ class KernelModel(BaseEstimator):
         """`finish` gets the kernel sums of one block of X at a time, as `Expansion` describes."""
         if "dual_coef_" not in self.__dict__:
             check_is_fitted(self)
-        in_blocks = isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0
+        in_blocks = isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0 and X.shape[1] == self.n_features_in_
         if not in_blocks and hasattr(X, "columns"):
             self._note_columns(X, 0, reset=False)  # a wrong name is a better clue than the NaN that it leaves
         rows = X if in_blocks else check_rows(X)

@@ -59,9 +59,7 @@ def kernel_matrix(
     require_memory(size * X.shape[0] * Z.shape[0], usable_memory(), "This kernel matrix", "Ask for blocks of it.")
     if formula.name == "precomputed":
         return (X.toarray() if sparse.issparse(X) else X).astype(dtype)
-    operator = make_operator(formula, Z)
-    if not square and formula.name in ("linear", "poly", "sigmoid"):
-        make_operator(formula, X)  # refuses rows on which the kernel overflows
+    operator = make_operator(formula, Z, brief=min(X.shape[0], Z.shape[0]) <= 128)
     matrix = operator.cross(X, size == 4 and operator.allows_single).astype(dtype, copy=False)
     if square and formula.name in ("rbf", "laplacian"):
         matrix.flat[:: len(matrix) + 1] = 1

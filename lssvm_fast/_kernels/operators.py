@@ -102,7 +102,8 @@ class KernelOperator(ABC):
 class FeatureOperator(KernelOperator):
     """A built-in kernel. It chooses how the tiles read the rows: dense or sparse, centred or as they are."""
 
-    def __init__(self, kernel: Kernel, X: Rows) -> None:
+    def __init__(self, kernel: Kernel, X: Rows, brief: bool = False) -> None:
+        """`brief` says that too few entries are wanted to repay a centred or compressed copy of the rows."""
         self.kernel, self.size, self._features = kernel, X.shape[0], X.shape[1]
         self._distance = kernel.name in DISTANCE_KERNELS
         self._tiled: dict[bool, _core.TiledKernel] = {}
@@ -110,19 +111,26 @@ class FeatureOperator(KernelOperator):
             self._X = X.toarray() if X.nnz >= SPARSE_DENSITY * self.size * self._features else X
             self._sparse = sparse.issparse(self._X)
         else:
-            self._X, self._sparse = X, self._is_mostly_zero(X)
-        self._differences = self._distance and (kernel.name == "laplacian" or self._features <= FEW_FEATURES)
+            self._X, self._sparse = X, not brief and self._is_mostly_zero(X)
+        self._differences = self._distance and (brief or kernel.name == "laplacian" or self._features <= FEW_FEATURES)
         # Fall back from the fastest form until one is accurate.
         if self._distance and self._sparse and not sparse.issparse(self._X) and self._reach > FAR:
             self._reconsider(False, self._differences)
         if self._distance and not self._sparse and not self._differences and not self._reach <= FAR:
             self._reconsider(False, True)
         self.width = 0 if self._sparse else self._features
-        if not self._distance and not self.bound <= LARGEST_ENTRY:
+        if not self._distance:
+            self._refuse_overflow(self._reach)
+
+    def _refuse_overflow(self, reach: float) -> None:
+        if not (largest := self._largest_entry(reach)) <= LARGEST_ENTRY:
             raise ValueError(
-                f"The {kernel.name} kernel overflows on this X: its entries reach {self.bound:.3g}. "
+                f"The {self.kernel.name} kernel overflows on this X: its entries reach {largest:.3g}. "
                 "Scale X, or lower gamma or degree."
             )
+
+    def _largest_entry(self, reach: float) -> float:
+        return float(self._of_dots(np.float64(reach), abs(self.kernel.coef0))) if reach < np.inf else np.inf
 
     @staticmethod
     def _is_mostly_zero(X: Floats) -> bool:
@@ -196,9 +204,7 @@ class FeatureOperator(KernelOperator):
 
     @cached_property
     def bound(self) -> float:
-        if self._distance:
-            return 1.0
-        return float(self._of_dots(np.float64(self._reach), abs(self.kernel.coef0))) if self._reach < np.inf else np.inf
+        return 1.0 if self._distance else self._largest_entry(self._reach)
 
     @cached_property
     def allows_single(self) -> bool:
@@ -226,7 +232,13 @@ class FeatureOperator(KernelOperator):
         return self._X if self.kernel.name == "linear" else None
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
-        return self.tiled(single).block(None if X is self._X else self._points(X, single))
+        tiled = self.tiled(single)
+        if X is self._X:
+            return tiled.block()
+        others = self._points(X, single)
+        if not self._distance:  # by Cauchy and Schwarz's inequality
+            self._refuse_overflow(np.sqrt(self._reach * self._remaining_gamma(single)) * np.sqrt(others.norms.max()))
+        return tiled.block(others)
 
     def cross_panels(self, X: Rows) -> _core.Panels:
         panels = _core.Panels(X.shape[0], self.size)
@@ -326,7 +338,7 @@ class CallableOperator(KernelOperator):
             panels.array[rows.start // 64 : rows.stop // 64, first:] = block.array
 
 
-def make_operator(kernel: Kernel, X: Rows) -> KernelOperator:
+def make_operator(kernel: Kernel, X: Rows, brief: bool = False) -> KernelOperator:
     if kernel.name == "precomputed":
         return PrecomputedOperator(X)
-    return CallableOperator(kernel, X) if kernel.name == "callable" else FeatureOperator(kernel, X)
+    return CallableOperator(kernel, X) if kernel.name == "callable" else FeatureOperator(kernel, X, brief)

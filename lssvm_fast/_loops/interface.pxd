@@ -39,6 +39,9 @@ cdef struct Packed:  # up to 64 rows, ready for the kernel, in one thread's scra
     int32_t* slot_of_feature  # for wide sparse rows, whose panel holds only the features in use; else NULL
     int32_t* hit_slots
     void* hit_values
+    bint unpadded  # the tile will only be exported, so its padding can stay unset
+    char* destination  # if not NULL, where its columns will go, `stride` bytes apart: fetched during the arithmetic
+    Py_ssize_t stride
 
 cdef enum StepStatus:
     STEPS_REMAIN, STEPS_OPTIMAL, STEPS_STALLED, STEPS_UNBOUNDED

@@ -8,7 +8,8 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from lssvm_fast._loops.interface cimport (
-    LAPLACIAN, LINEAR, PANEL, POLYNOMIAL, PRECOMPUTED, RBF, SIGMOID, TILE, Packed, panel_of, panels_for, row_at, select)
+    LAPLACIAN, LINEAR, PANEL, POLYNOMIAL, PRECOMPUTED, RBF, SIGMOID, TILE, Packed, panel_of, panels_for, row_at,
+    rows_in, select)
 from lssvm_fast._loops.panels cimport Layout, Panels, Sums, Triangle, begin_sums, end_sums, sums_of, tile_at
 from lssvm_fast._loops.runtime cimport (
     INTERRUPTED, NO_MEMORY, OK, allocate, check, check_signals, doubles, positions, run_tasks, tiles_for, workers_for)
@@ -21,6 +22,7 @@ FORMULAS = {"linear": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF
 
 cdef enum:
     WIDE = 1024  # sparse rows with more features than this are packed without their unused ones
+    FEW_ROWS = 16  # packing so few rows wastes lanes, but costs less than packing all of the others
     MIRROR_COST = 96  # computing an entry that costs less is quicker than copying its mirror image
 
 cdef enum Sink:
@@ -39,8 +41,10 @@ cdef struct Sweep:
     bint symmetric  # rows and columns are the same, and only the lower tiles are computed
     Scratch* scratch
     Py_ssize_t span  # a task is one panel and `span` tiles of it
-    char* array  # TO_ARRAY: column-major
+    char* array  # TO_ARRAY
     Py_ssize_t stride
+    bint row_major
+    char* prepacked  # if not NULL, the norms and then the features of each panel
     const Layout* panels  # TO_PANELS: from this block of columns on
     Py_ssize_t first_block
     const double* x  # TO_PRODUCT: `count` vectors, with a separate result for each segment of the columns
@@ -68,6 +72,7 @@ cdef int prepare_scratch(const Sweep* job, Scratch* scratch) noexcept nogil:
     scratch.tile = allocate((TILE + (depth + 1) * PANEL + hits) * size + hits * sizeof(int32_t))
     if not scratch.tile:
         return NO_MEMORY
+    scratch.packed.unpadded = job.sink == TO_ARRAY
     scratch.packed.norms = <char*>scratch.tile + TILE * size
     scratch.packed.panel = <char*>scratch.packed.norms + PANEL * size
     scratch.packed.hit_values = <char*>scratch.packed.panel + depth * PANEL * size
@@ -93,6 +98,17 @@ cdef void multiply_tiles(const Sweep* job, Scratch* scratch, Py_ssize_t panel, i
             first += PANEL
 
 
+cdef void export_tile(const Sweep* job, const void* tile, Py_ssize_t panel, Py_ssize_t block) noexcept nogil:
+    cdef const Tiles* tiles = job.kernel.tiles
+    cdef Py_ssize_t rows = rows_in(job.rows.count, panel), columns = rows_in(job.columns.count, block)
+    if not job.row_major:
+        tiles.export(tile, rows, columns, job.array + (block * job.stride + panel) * PANEL * tiles.itemsize,
+                     job.stride, False)
+    if job.row_major or (job.symmetric and block < panel):
+        tiles.export(tile, rows, columns, job.array + (panel * job.stride + block) * PANEL * tiles.itemsize,
+                     job.stride, True)
+
+
 cdef int sweep_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef const Sweep* job = <Sweep*>data
     cdef const Tiles* tiles = job.kernel.tiles
@@ -114,13 +130,38 @@ cdef int sweep_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
         if job.sink == TO_PANELS:
             tiles.evaluate(&job.kernel.spec, &scratch.packed, columns,
                            tile_at(job.panels, panel, job.first_block + block))
-            continue
-        tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
-        tiles.export(scratch.tile, rows.count, columns.count,
-                     job.array + (block * job.stride + panel) * PANEL * tiles.itemsize, job.stride, False)
-        if job.symmetric and block < panel:
-            tiles.export(scratch.tile, rows.count, columns.count,
-                         job.array + (panel * job.stride + block) * PANEL * tiles.itemsize, job.stride, True)
+        else:
+            tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
+            export_tile(job, scratch.tile, panel, block)
+    return OK
+
+
+cdef Packed prepacked(const Sweep* job, Py_ssize_t panel) noexcept nogil:
+    cdef Py_ssize_t line = PANEL * job.kernel.tiles.itemsize
+    cdef char* memory = job.prepacked + panel * (job.rows.rows.features + 1) * line
+    return Packed(panel_of(job.rows, panel), memory + line, memory, NULL, NULL, NULL, True, NULL, 0)
+
+
+cdef int prepack_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Packed packed = prepacked(<Sweep*>data, panel)
+    (<Sweep*>data).kernel.tiles.pack(&packed, packed.selection)
+    return OK
+
+
+cdef int sweep_prepacked(void* data, Py_ssize_t block, int worker) noexcept nogil:
+    """Write 64 whole rows of the array, while the pages that the system has just cleared are still in cache."""
+    cdef const Sweep* job = <Sweep*>data
+    cdef Scratch* scratch = job.scratch + worker
+    cdef Py_ssize_t panel
+    cdef Packed packed
+    if not scratch.tile and prepare_scratch(job, scratch):
+        return NO_MEMORY
+    for panel in range(panels_for(job.rows.count)):
+        packed = prepacked(job, panel)
+        packed.stride = job.stride * job.kernel.tiles.itemsize
+        packed.destination = job.array + (block * packed.stride + panel * job.kernel.tiles.itemsize) * PANEL
+        job.kernel.tiles.evaluate(&job.kernel.spec, &packed, panel_of(job.columns, block), scratch.tile)
+        export_tile(job, scratch.tile, panel, block)
     return OK
 
 
@@ -133,7 +174,7 @@ cdef Sweep plan(const Kernel* kernel, Selection rows, Selection columns, Sink si
 
 
 cdef int workers_of(const Sweep* job) noexcept nogil:
-    return workers_for((entry_cost(job.kernel) + job.count) * job.rows.count * job.columns.count / 4)
+    return workers_for((entry_cost(job.kernel) + job.count) * (job.rows.count + 16) * (job.columns.count + 16) / 4)
 
 
 cdef int sweep(Sweep* job) noexcept nogil:
@@ -142,8 +183,12 @@ cdef int sweep(Sweep* job) noexcept nogil:
     job.scratch = <Scratch*>calloc(workers, sizeof(Scratch))
     if not job.scratch:
         return NO_MEMORY
-    code = run_tasks(sweep_panel, job, panels_for(job.rows.count) * spans, workers,
-                     job.sink == TO_PRODUCT and job.symmetric)
+    if job.prepacked:
+        code = (run_tasks(prepack_panel, job, panels_for(job.rows.count), workers)
+                or run_tasks(sweep_prepacked, job, panels_for(job.columns.count), workers))
+    else:
+        code = run_tasks(sweep_panel, job, panels_for(job.rows.count) * spans, workers,
+                         job.sink == TO_PRODUCT and job.symmetric)
     for worker in range(workers):
         free(job.scratch[worker].tile)
         free(job.scratch[worker].packed.slot_of_feature)
@@ -157,10 +202,17 @@ cdef bint same(Selection first, Selection second) noexcept nogil:
 
 
 cdef int block(const Kernel* kernel, Selection first, Selection second, void* out, Py_ssize_t stride) noexcept nogil:
-    cdef Sweep job = plan(kernel, second, first, TO_ARRAY)
-    job.array, job.stride, job.span = <char*>out, stride, 16
+    cdef bint few = first.count <= FEW_ROWS < second.count
+    cdef Sweep job = plan(kernel, first, second, TO_ARRAY) if few else plan(kernel, second, first, TO_ARRAY)
+    cdef Py_ssize_t features = kernel.rows.features
+    job.array, job.stride, job.row_major = <char*>out, stride, few
+    job.span = 4 if few else 64 if kernel.rows.indices else 16
     job.symmetric = same(first, second) and entry_cost(kernel) > MIRROR_COST
-    return sweep(&job)
+    if kernel.rows.norms and not (job.symmetric or few) and features <= min(first.count // 4, <Py_ssize_t>WIDE):
+        job.prepacked = <char*>allocate(panels_for(second.count) * (features + 1) * PANEL * kernel.tiles.itemsize)
+    cdef int code = sweep(&job)
+    free(job.prepacked)
+    return code
 
 
 cdef void combine_rows(const Selection* selection, const floating* values, double* row_values, double* features,

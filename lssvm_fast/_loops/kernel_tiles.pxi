@@ -50,12 +50,15 @@ cdef void pack(Packed* packed, Selection selection) noexcept nogil:
 cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
                              Py_ssize_t columns, real* tile) noexcept nogil:
     cdef const real* sources[GROUP]
-    cdef Py_ssize_t k = 0, first, c, length
+    cdef Py_ssize_t k = 0, first, c, length, line
     while k < rows.features:
         length = min(rows.features - k, <Py_ssize_t>DEPTH)
         for first in range(0, columns, 4):
             for c in range(GROUP):
                 sources[c] = <const real*>rows.values + ids[first + c] * rows.features + k
+                if packed.destination and k == 0:
+                    for line in range(<Py_ssize_t>sizeof(real)):
+                        __builtin_prefetch(packed.destination + (first + c) * packed.stride + 64 * line, 1, 2)
             accumulate(term, GROUP, tile + first * PANEL, <const real*>packed.panel + k * PANEL,
                        packed.selection.count, sources, 1, length, k == 0)
         k += length
@@ -269,6 +272,8 @@ cdef void evaluate(const KernelSpec* spec, Packed* packed, Selection selection, 
         apply_formula(POLYNOMIAL, spec, rows, columns, tile)
     elif spec.formula == SIGMOID:
         apply_formula(SIGMOID, spec, rows, columns, tile)
+    if packed.unpadded:
+        return
     if rows < PANEL:
         for c in range(selection.count):
             memset(tile + c * PANEL + rows, 0, (PANEL - rows) * sizeof(real))

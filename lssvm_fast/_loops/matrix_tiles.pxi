@@ -47,10 +47,12 @@ cdef inline void accumulate(Term term, int group, real* out, const real* panel, 
                             const real** columns, Py_ssize_t step, Py_ssize_t depth, bint fresh) noexcept nogil:
     """out[r, c] gains the sum over k of term(panel[r, k], columns[c][k * step]). It may touch rows up to 64."""
     cdef Py_ssize_t first = 0
-    while rows - first > LANES:
+    while rows - first > (STRIPS // 2) * LANES:
         accumulate_strips(term, STRIPS, group, out + first, panel + first, columns, step, depth, fresh)
         first += STRIPS * LANES
-    if first < rows:
+    if rows - first > LANES:
+        accumulate_strips(term, 2, group, out + first, panel + first, columns, step, depth, fresh)
+    elif first < rows:
         accumulate_strips(term, 1, group, out + first, panel + first, columns, step, depth, fresh)
 
 
@@ -233,4 +235,5 @@ cdef void export(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* ou
                 store(target + c * stride + r * LANES, load(source + c * PANEL + r * LANES))
     else:
         for c in range(columns):
-            memcpy(target + c * stride, source + c * PANEL, rows * sizeof(real))
+            for r in range(rows):
+                target[c * stride + r] = source[c * PANEL + r]

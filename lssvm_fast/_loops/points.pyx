@@ -6,41 +6,60 @@ from cython cimport floating
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from lssvm_fast._loops.runtime cimport address, doubles
+from lssvm_fast._loops.runtime cimport OK, address, check, doubles, run_tasks, workers_for
 
 cnp.import_array()
 
 
-cdef double norm_of(const floating* values, Py_ssize_t count, bint absolute) noexcept nogil:
-    cdef double sums[4]
-    cdef double value
-    cdef Py_ssize_t i, lane, whole = count - count % 4
-    sums[:] = [0, 0, 0, 0]
-    for i in range(0, whole, 4):
-        for lane in range(4):
-            value = values[i + lane]
-            sums[lane] += fabs(value) if absolute else value * value
+cdef inline double term(double value, bint absolute) noexcept nogil:
+    return fabs(value) if absolute else value * value
+
+
+cdef inline double norm_of(const floating* values, Py_ssize_t count, bint absolute) noexcept nogil:
+    cdef double sums[8]
+    cdef Py_ssize_t i, lane, whole = count - count % 8
+    sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+    for i in range(0, whole, 8):
+        for lane in range(8):
+            sums[lane] += term(values[i + lane], absolute)
+    cdef double total = ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
     for i in range(whole, count):
-        value = values[i]
-        sums[0] += fabs(value) if absolute else value * value
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+        total += term(values[i], absolute)
+    return total
 
 
-cdef void convert(Rows* rows, const double* source, const double* centre, const double* scale, floating* target,
-                  bint absolute) noexcept nogil:
+cdef struct Conversion:
+    Rows* rows
+    const double* source
+    const double* centre
+    const double* scale
+    Py_ssize_t height  # rows in a task
+    bint single, absolute
+
+
+cdef void convert_rows(const Conversion* job, floating* target, Py_ssize_t top) noexcept nogil:
+    cdef const Rows* rows = job.rows
     cdef Py_ssize_t i, k, first, count = rows.features
-    for i in range(rows.count):
+    for i in range(top, min(top + job.height, rows.count)):
         first = i * rows.features
         if rows.indices:
             first, count = rows.starts[i], rows.starts[i + 1] - rows.starts[i]
-            rows.longest = max(rows.longest, count)
-        if scale and rows.indices:
+        if job.scale and rows.indices:
             for k in range(first, first + count):
-                target[k] = source[k] * scale[rows.indices[k]]
-        elif scale:
+                target[k] = job.source[k] * job.scale[rows.indices[k]]
+        elif job.scale:
             for k in range(count):
-                target[first + k] = (source[first + k] - centre[k]) * scale[k]
-        rows.norms[i] = norm_of(target + first, count, absolute)
+                target[first + k] = (job.source[first + k] - job.centre[k]) * job.scale[k]
+        rows.norms[i] = norm_of(target + first, count, True) if job.absolute else norm_of(target + first, count, False)
+
+
+cdef int convert(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Conversion* job = <Conversion*>data
+    if job.single:
+        convert_rows(job, <float*>job.rows.values, index * job.height)
+    else:
+        convert_rows(job, <double*>job.rows.values, index * job.height)
+    return OK
 
 
 cdef class Points:
@@ -52,7 +71,7 @@ cdef class Points:
     def __init__(self, shape, values, structure=None, centre=None, scale=None, bint single=False, bint absolute=False):
         cdef Rows* rows = &self.rows
         rows.count, rows.features = shape
-        cdef Py_ssize_t size = rows.count * rows.features
+        cdef Py_ssize_t i, size = rows.count * rows.features
         cdef const double* centres = NULL
         cdef const double* scales = NULL
         if structure is not None:
@@ -68,11 +87,12 @@ cdef class Points:
         self.single, self.norms, self.arrays = single, np.empty(rows.count), (converted, structure)
         rows.values = address(converted, cnp.NPY_FLOAT if single else cnp.NPY_DOUBLE, size)
         rows.norms = doubles(self.norms, rows.count)
+        cdef Conversion job = Conversion(rows, source, centres, scales, 1 + rows.count * 32768 // (size + 1), single,
+                                         absolute)
         with nogil:
-            if single:
-                convert(rows, source, centres, scales, <float*>rows.values, absolute)
-            else:
-                convert(rows, source, centres, scales, <double*>rows.values, absolute)
+            for i in range(rows.count if rows.indices else 0):
+                rows.longest = max(rows.longest, rows.starts[i + 1] - rows.starts[i])
+            check(run_tasks(convert, &job, (rows.count + job.height - 1) // job.height, workers_for(8.0 * size)))
 
     @staticmethod
     def precomputed(matrix, bint single):

@@ -108,10 +108,10 @@ cdef struct Schedule:
     bint dealt
 
 
-cdef void work(Schedule* schedule, int worker) noexcept nogil:
+cdef int work(Schedule* schedule, int worker) noexcept nogil:
     cdef Py_ssize_t index = worker
     cdef unsigned mode = get_float_mode()
-    cdef int code
+    cdef int code = OK
     while index < schedule.count and read_shared(&schedule.code) == OK:
         set_float_mode(mode | FLUSH_TO_ZERO)  # narrow kernels underflow, and subnormal numbers are slow
         code = schedule.task(schedule.job, index, worker)
@@ -120,7 +120,9 @@ cdef void work(Schedule* schedule, int worker) noexcept nogil:
             code = check_signals()
         if code != OK:
             write_shared(&schedule.code, code)
+            break
         index = index + schedule.workers if schedule.dealt else take_ticket(&schedule.next)
+    return code
 
 
 cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, bint dealt=False) noexcept nogil:
@@ -130,16 +132,17 @@ cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, bint dea
     round in turn, so that every run adds in the same order.
     """
     cdef Schedule schedule
-    cdef int worker
+    cdef int worker, interrupted = False
     workers = <int>min(<Py_ssize_t>workers, count)
     schedule.task, schedule.job, schedule.count, schedule.dealt = task, job, count, dealt
     schedule.workers, schedule.next, schedule.code = workers, workers, OK
     if workers > 1:
         for worker in prange(workers, num_threads=workers, schedule="static", chunksize=1):
-            work(&schedule, worker)
+            if work(&schedule, worker) == INTERRUPTED:
+                write_shared(&interrupted, True)
     else:
         work(&schedule, 0)
-    return schedule.code
+    return INTERRUPTED if interrupted else schedule.code  # a pending exception outranks any other code
 
 
 cdef void* allocate(size_t size) noexcept nogil:

@@ -2,8 +2,13 @@
 import numpy as np
 
 from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from lssvm_fast._loops.runtime cimport OK, check, doubles, run_tasks, workers_for
+
+ctypedef fused integer:
+    int32_t
+    int64_t
 
 
 def column_moments(X, weights):
@@ -32,20 +37,48 @@ def column_moments(X, weights):
     return moments[0], moments[1]
 
 
+cdef enum:
+    SCAN_LENGTH = 65536
+    FOUND = 1  # a task's code that ends the scan, and is no error
+
+
+cdef struct Scan:
+    const uint64_t* bits
+    Py_ssize_t size
+
+
+cdef int find_non_finite(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """Adding 1 to an exponent of all ones carries into the sign bit."""
+    cdef Scan* job = <Scan*>data
+    cdef uint64_t carries = 0
+    cdef Py_ssize_t i
+    for i in range(index * SCAN_LENGTH, min((index + 1) * SCAN_LENGTH, job.size)):
+        carries |= (job.bits[i] & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
+    return FOUND if carries >> 63 else OK
+
+
 def all_finite(values):
-    cdef Py_ssize_t size = values.size, i, lane, whole = size - size % 8
-    cdef const double* x = doubles(values, size)
-    cdef double zeros[8]
-    zeros[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Scan job = Scan(<uint64_t*>doubles(values, values.size), values.size)
+    cdef int code
     with nogil:
-        for i in range(0, whole, 8):
-            for lane in range(8):
-                zeros[lane] += 0 * x[i + lane]
-        for i in range(whole, size):
-            zeros[0] += 0 * x[i]
-        for lane in range(1, 8):
-            zeros[0] += zeros[lane]
-    return zeros[0] == 0
+        code = run_tasks(find_non_finite, &job, (job.size + SCAN_LENGTH - 1) // SCAN_LENGTH, workers_for(4.0 * job.size))
+        check(code)
+    return code == OK
+
+
+def is_canonical(const integer[::1] indices, const integer[::1] starts, Py_ssize_t rows, Py_ssize_t columns):
+    """Whether CSR arrays are consistent, with each row's indices in range and strictly rising."""
+    cdef Py_ssize_t i, k
+    cdef bint wrong = starts.shape[0] != rows + 1 or starts[0] != 0 or starts[rows] != indices.shape[0]
+    with nogil:
+        for i in range(0 if wrong else rows):
+            wrong |= starts[i] > starts[i + 1]
+        for i in range(0 if wrong else rows):
+            if starts[i] < starts[i + 1]:
+                wrong |= indices[starts[i]] < 0 or indices[starts[i + 1] - 1] >= columns
+            for k in range(starts[i] + 1, starts[i + 1]):
+                wrong |= indices[k - 1] >= indices[k]
+    return not wrong
 
 
 cdef struct Mirror:

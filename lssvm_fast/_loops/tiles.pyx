@@ -2,7 +2,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from lssvm_fast._loops.interface cimport *
 
@@ -20,6 +20,7 @@ cdef extern from "simd.h" nogil:
     vec larger(vec a, vec b)
     vec smaller(vec a, vec b)
     real largest_lane(vec a)
+    void __builtin_prefetch(const void* address, int for_writing, int locality)
 
 include "matrix_tiles.pxi"
 include "kernel_tiles.pxi"

@@ -189,6 +189,10 @@ class Planner:
                 steps = costs.low_rank_steps(spread * (max(rank, 8) / candidate) ** power)
                 if (cost := growing + costs.iterating_on_low_rank(candidate, steps, single)[0]) < 0.95 * best:
                     best, goal = cost / 0.95, candidate
+            # Smooth kernels beat any extrapolation, so look further while looking is cheap.
+            if goal == rank and spread > 10 and (candidate := max(64, 2 * rank)) <= costs.size / 4:
+                cheap = costs.growing(rank, candidate, single) < (0.02 if rank else 0.1) * best
+                goal = candidate if cheap and costs.low_rank_bytes(candidate, single) <= costs.memory else rank
             if goal == rank:
                 return costs.low_rank_steps(spread)
             earlier_rank, earlier_spread = rank, spread

@@ -1,0 +1,28 @@
+"""Every estimator, and uniform ways to fit it and to read it."""
+
+from oracles import problem, thirds
+from sklearn.base import BaseEstimator, is_classifier
+
+import lssvm_fast
+
+PUBLIC = [getattr(lssvm_fast, name) for name in lssvm_fast.__all__]
+ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+
+
+def quick(make, **parameters):
+    """An estimator with those of the parameters that it has."""
+    parameters = {"max_support": 40, "random_state": 0} | parameters
+    return make(**{name: value for name, value in parameters.items() if name in make().get_params()})
+
+
+def target_for(model, y):
+    return thirds(y) if is_classifier(model) else y
+
+
+def fitted(make, **parameters):
+    X, y, _ = problem(90)
+    return quick(make, **parameters).fit(X, target_for(make(), y)), X
+
+
+def outputs(model, X):
+    return getattr(model, "decision_function", model.predict)(X)

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import KERNELS, gram
+from scipy import sparse
+from sklearn.preprocessing import scale
+
+from lssvm_fast import kernel_matrix
+from lssvm_fast._kernels import Kernel, make_operator
+
+SHAPES = [(1, 1, 1), (3, 70, 5), (65, 63, 13), (130, 17, 40), (200, 129, 150), (300, 260, 20)]
+
+
+def rows(count, features, density=1.0, seed=0):
+    random = np.random.default_rng([seed, count])
+    return random.normal(size=(count, features)) * (random.random((count, features)) < density)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("n", "m", "d"), SHAPES)
+def test_dense_kernels_follow_their_formulas(kernel, n, m, d):
+    X, Z = rows(n, d), rows(m, d, seed=1)
+    for gamma in (0.7 / d, np.linspace(0, 2 / d, d)):
+        for other in (Z, X):
+            expected = gram(X, other, kernel, gamma, 4, 0.5)
+            assert_allclose(kernel_matrix(X, other, kernel, gamma=gamma, degree=4, coef0=0.5), expected, 1e-13, 1e-13)
+    rough = kernel_matrix(X, kernel=kernel, gamma=gamma, degree=4, coef0=0.5, dtype=np.float32)
+    assert rough.dtype == np.float32
+    assert_allclose(rough, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("d", "density"), [(8, 0.6), (200, 0.05), (3000, 0.004)])
+def test_sparse_and_mostly_zero_rows_give_the_dense_result(kernel, d, density):
+    X, Z = rows(150, d, density), rows(170, d, density, 1)
+    X[5] = 0
+    expected = gram(X, Z, kernel, 0.1, 3, 1.0)
+    for left in (X, sparse.csr_array(X)):
+        for right in (Z, sparse.csc_matrix(Z)):
+            assert_allclose(kernel_matrix(left, right, kernel, gamma=0.1, coef0=1.0), expected, 1e-13, 1e-13)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("d", [3, 60])
+@pytest.mark.parametrize("offset", [1e3, 1e8])
+def test_distances_survive_offsets_and_far_clusters(kernel, d, offset):
+    X = rows(200, d)
+    clusters = X + offset * (np.arange(200) % 2)[:, None]
+    one_big_column = rows(200, 100, 0.03) + offset * np.eye(100)[0]
+    for data in (X + offset, clusters, one_big_column, sparse.csr_array(one_big_column)):
+        assert_allclose(kernel_matrix(data, kernel=kernel, gamma=1 / d), gram(data, data, kernel, 1 / d), 0, 1e-13)
+
+
+def test_exp_and_tanh_are_accurate_over_their_whole_range():
+    x = np.linspace(0, 26, 5000)[:, None]
+    assert_allclose(kernel_matrix(x, [[0.0]], gamma=1.0), np.exp(-(x**2)), rtol=3e-13)
+    assert kernel_matrix([[0.0]], [[1e200]], gamma=1.0) == 0
+    x = np.concatenate([-np.geomspace(1e-30, 1e3, 999), np.geomspace(1e-30, 1e3, 999)])[:, None]
+    assert_allclose(kernel_matrix(x, [[1.0]], "sigmoid", gamma=1.0), np.tanh(x), rtol=2e-15)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_standard_gamma_equals_standardising(kernel, container):
+    X = rows(90, 5, 0.2) * [1, 1e3, 1e-3, 5, 0] + [0, 0, 0, 7, 0.1]
+    expected = gram(scale(X), scale(X), kernel, 1 / 5)
+    assert_allclose(kernel_matrix(container(X), kernel=kernel, gamma="standard"), expected, atol=1e-12)
+    assert_allclose(kernel_matrix(container(X), gamma="scale"), gram(X, X, "rbf", 1 / (5 * X.var())), atol=1e-12)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize(("d", "density"), [(5, 1), (140, 1), (140, 0.1)])
+def test_products_agree_and_keep_within_their_error_bound(kernel, single, d, density):
+    X, vectors = rows(333, d, density), rows(6, 333)
+    operator = make_operator(Kernel(kernel, 1 / d, 2, 1.0), X)
+    expected = vectors @ gram(X, X, kernel, 1 / d, 2, 1.0)
+    bound = operator.product_error(single) * np.abs(vectors).sum(axis=1, keepdims=True)
+    assert bound.max() < (0.1 if single else 1e-10) * np.abs(expected).max()
+    for product in (operator.product(single), operator.triangle(single)):
+        assert (np.abs(product(vectors) - expected) <= bound).all()
+
+
+def test_callable_and_precomputed():
+    X = rows(20, 3)
+    matrix = kernel_matrix(X, X[:5], lambda a, b, power: (a @ b.T) ** power, kernel_params={"power": 2})
+    assert_allclose(matrix, (X @ X[:5].T) ** 2)
+    assert_array_equal(kernel_matrix(X @ X.T, kernel="precomputed"), X @ X.T)
+    with pytest.raises(ValueError, match="kernel returned shape"):
+        kernel_matrix(X, kernel=lambda a, b: np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ({"kernel": "gauss"}, "kernel"),
+        ({"gamma": -1}, "gamma"),
+        ({"gamma": [1, 2]}, "gamma"),
+        ({"degree": 1.5}, "degree"),
+        ({"Z": np.ones((2, 2))}, "Z"),
+        ({"Z": np.full((2, 3), np.nan)}, "Z"),
+        ({"Z": np.full((2, 3), 1e200), "kernel": "poly"}, "overflows"),
+        ({"dtype": int}, "dtype"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, name):
+    with pytest.raises(ValueError, match=name):
+        kernel_matrix(rows(4, 3), **arguments)

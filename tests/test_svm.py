@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import sklearn.svm
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import DEFINITE, KERNELS, dense, gram, problem, svm_gap, thirds
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+import lssvm_fast
+from lssvm_fast import SVC, SVR, NuSVC
+
+NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+
+
+def outputs(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_parameters_are_scikit_learns(name):
+    theirs = getattr(sklearn.svm, name)().get_params()
+    theirs.pop("probability", None)
+    assert getattr(lssvm_fast, name)().get_params() == theirs | {"warm_start": False}
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear", "precomputed"])
+@pytest.mark.parametrize(("name", "classes"), [*((name, 2) for name in NAMES), ("SVC", 3), ("NuSVC", 3)])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_gives_libsvms_model(name, classes, kernel, container):
+    X, y, signs = problem(420, 5)
+    y = y if "SVR" in name else signs if classes == 2 else thirds(y)
+    X = gram(X, X, gamma=0.3) if kernel == "precomputed" else container(X + 0.5)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 420)
+    options = {"kernel": kernel, "tol": 1e-7, "coef0": 0.5} | ({"nu": 0.85} if name == "NuSVC" else {})
+    options |= {"decision_function_shape": "ovo", "class_weight": {1: 1.5}} if "SVC" in name else {}
+    ours, theirs = (getattr(m, name)(**options).fit(X, y, sample_weight=weights) for m in (lssvm_fast, sklearn.svm))
+    assert_allclose(outputs(ours, X), outputs(theirs, X), atol=2e-3)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=2e-3)
+    assert ours.kkt_gap_ <= 1e-7 and ours.fit_status_ == 0 and ours.shape_fit_ == theirs.shape_fit_
+    assert type(ours.dual_coef_) is type(theirs.dual_coef_) and np.shape(ours.n_iter_) == np.shape(theirs.n_iter_)
+    if kernel in ("rbf", "precomputed"):  # where the coefficients are unique
+        assert_array_equal(ours.support_, theirs.support_)
+        assert_array_equal(ours.n_support_, theirs.n_support_)
+        assert_array_equal(dense(ours.support_vectors_), dense(theirs.support_vectors_))
+        assert_allclose(dense(ours.dual_coef_), dense(theirs.dual_coef_), 2e-2, 2e-2)
+    if kernel == "linear":
+        assert_allclose(dense(ours.coef_), dense(theirs.coef_), atol=2e-3)
+
+
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_votes_follow_scikit_learn(break_ties):
+    X, y, _ = problem(300, 2, noise=0.6)
+    labels, grid = np.digitize(y, [-1, -0.3, 0.3, 1]), problem(3000, 2, 1)[0]
+    ours, theirs = (m(tol=1e-9, break_ties=break_ties).fit(X, labels) for m in (SVC, sklearn.svm.SVC))
+    assert (ours.predict(grid) == theirs.predict(grid)).mean() > 0.999
+    assert np.isclose(ours.decision_function(grid), theirs.decision_function(grid), atol=1e-3).mean() > 0.999
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("shrinking", [True, False])
+@pytest.mark.parametrize(("C", "tol"), [(0.01, 1e-3), (3, 1e-3), (100, 1e-3), (3, 1e-9)])
+def test_kkt_gap_is_the_true_one_on_all_rows(kernel, C, tol, shrinking):
+    X, y, signs = problem(1300, noise=0.3)
+    for model, target in [(SVC, signs), (SVR, y)]:
+        fitted = model(C=C, kernel=kernel, tol=tol, shrinking=shrinking, degree=2).fit(X, target)
+        assert fitted.kkt_gap_ <= tol
+        assert_allclose(svm_gap(fitted, X, target), fitted.kkt_gap_, atol=1e-10 * max(C, 1))
+
+
+@pytest.mark.parametrize("kernel", DEFINITE)
+def test_wide_sparse_rows(kernel):
+    X = sparse.random_array((700, 5000), density=0.01, format="csr", random_state=0)
+    y = np.where(X @ np.sin(np.arange(5000)) > 0, 1.0, -1.0)
+    assert svm_gap(SVC(kernel=kernel, C=3).fit(X, y), X, y) <= 1e-3
+
+
+def test_a_callable_kernel_takes_any_objects():
+    words = ["aab", "ab", "abb", "xxy", "xy", "xyy"]
+    model = SVC(kernel=lambda a, b: [[len(set(p) & set(q)) for q in b] for p in a]).fit(words, [0, 0, 0, 1, 1, 1])
+    assert_array_equal(model.predict(["ba", "yx"]), [0, 1])
+
+
+def test_max_iter_warns_with_the_gap():
+    X, _, y = problem(600)
+    with pytest.warns(ConvergenceWarning, match="gap of .*max_iter=7"):
+        model = SVC(max_iter=7).fit(X, y)
+    assert model.n_iter_ == [7] and model.fit_status_ == 1
+    assert_allclose(model.kkt_gap_, svm_gap(model, X, y))
+
+
+def test_infeasible_nu():
+    X, y, _ = problem()
+    with pytest.raises(ValueError, match="nu is infeasible"):
+        NuSVC(nu=0.9).fit(X, y > 1)
+
+
+def test_verbose_shows_the_gap(capsys):
+    SVR(verbose=True).fit(*problem()[:2])
+    assert "gap" in capsys.readouterr().err

@@ -9,7 +9,8 @@ from lssvm_fast._loops.operators import DenseOperator, Diagonal, Modified, Opera
 from lssvm_fast._loops.panels import Panels, Triangle
 from lssvm_fast._loops.points import Points, compress
 from lssvm_fast._loops.runtime import has_openmp, instruction_set, instruction_sets, thread_count
-from lssvm_fast._loops.scans import all_finite, column_moments, count_votes, is_canonical, size_and_asymmetry
+from lssvm_fast._loops.scans import (
+    all_finite, column_moments, count_votes, is_canonical, normalize_rows, row_norms, size_and_asymmetry)
 from lssvm_fast._loops.smo import SMO, advance_together
 
 __all__ = [
@@ -17,7 +18,7 @@ __all__ = [
     "Modified", "Operator", "Panels", "Points", "PythonOperator", "Status", "StoredGram", "TiledKernel", "Triangle",
     "WoodburySolve", "advance", "advance_together", "all_finite", "column_moments", "compress", "count_votes",
     "divide", "factorize", "has_openmp", "instruction_set", "instruction_sets", "inverse_root",
-    "is_canonical", "size_and_asymmetry", "thread_count",
+    "is_canonical", "normalize_rows", "row_norms", "size_and_asymmetry", "thread_count",
 ]
 
 

@@ -61,10 +61,10 @@ class ExactModel(LeastSquaresModel):
         """The solved system gives (K − I) α without another product."""
         if isinstance(self.gamma, str) or kernel.name not in ("rbf", "laplacian") or len(data.kept) < 5:
             return
-        alpha = solution.coef[0]
-        with np.errstate(all="ignore"):
-            from_others = data.targets[0] - solution.intercepts[0] - alpha * (1 + 1 / (C * data.weights))
-        if np.count_nonzero(np.abs(from_others) < 1e-4 * np.abs(alpha)) > 0.6 * len(alpha):
+        step, bias = max(1, len(data.kept) // 15), float(solution.intercepts[0])
+        sample = (values[::step].tolist() for values in (data.targets[0], solution.coef[0], data.weights))
+        alone = [abs(y - bias - a - a / (C * w)) < 1e-4 * abs(a) for y, a, w in zip(*sample, strict=True)]
+        if sum(alone) > 0.6 * len(alone):
             warnings.warn(
                 "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
                 "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",

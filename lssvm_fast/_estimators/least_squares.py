@@ -12,7 +12,7 @@ from lssvm_fast._kernels import Kernel, make_kernel
 from lssvm_fast._validation import Floats, Indices, Rows, check_weights
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingSet:
     """The rows of positive weight."""
 
@@ -40,7 +40,7 @@ class LeastSquaresModel(KernelModel):
         rows = self._training_rows(X)
         sample_weights = check_weights(sample_weight, rows.shape[0])
         targets, weights, flat = self._read_targets(y, sample_weights)
-        kept = np.flatnonzero(weights)
+        kept = weights.nonzero()[0]
         if len(kept) == len(weights):
             return TrainingSet(rows, targets, weights, sample_weights, kept, flat, False)
         rows = rows[np.ix_(kept, kept)] if self._is_precomputed else rows[kept]

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from lssvm_fast._estimators.base import all_or_nothing
@@ -11,7 +12,6 @@ from lssvm_fast._estimators.targets import check_targets
 from lssvm_fast._validation import Floats, check_number, check_weights
 from lssvm_fast.solvers._programmes import nu_regression_programme, regression_programme
 from lssvm_fast.solvers._programmes import Programme
-from lssvm_fast.solvers._system import weighted_means
 
 
 class _Regressor(RegressorMixin, SupportVectorModel):
@@ -25,11 +25,11 @@ class _Regressor(RegressorMixin, SupportVectorModel):
         """Fit the model. A row's weight multiplies C for that row, and rows of weight 0 are left out."""
         X = self._training_rows(X)
         y, weights = check_targets(y, X.shape[0], several=False), check_weights(sample_weight, X.shape[0])
-        mean = weighted_means(y[None], weights)[0]  # an offset would only cost the gradient digits
-        programme = self._programme(y - mean, weights)
+        centre = np.partition(y, len(y) // 2)[len(y) // 2]  # an offset would only cost the gradient digits
+        programme = self._programme(y - centre, weights)
         kernel, (solution,) = self._solve(X, [programme])
         bias = solution.biases[0] if programme.split is None else sum(solution.biases) / 2
-        self._set_single_problem(kernel, X, solution, mean + bias)
+        self._set_single_problem(kernel, X, solution, centre + bias)
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -54,7 +54,7 @@ class KernelOperator(ABC):
         """No entry is larger in magnitude."""
         return float(np.abs(self.diagonal).max())
 
-    @property
+    @cached_property
     def entry_cost(self) -> float:
         """The time of one float64 entry, in multiply-adds of a matrix product."""
         return self.tiled().entry_cost
@@ -107,6 +107,7 @@ class FeatureOperator(KernelOperator):
         self.kernel, self.size, self._features = kernel, X.shape[0], X.shape[1]
         self._distance = kernel.name in DISTANCE_KERNELS
         self._tiled: dict[bool, _core.TiledKernel] = {}
+        brief = brief or self.size**2 * self._features < 3e6
         if sparse.issparse(X):
             self._X = X.toarray() if X.nnz >= SPARSE_DENSITY * self.size * self._features else X
             self._sparse = sparse.issparse(self._X)
@@ -298,7 +299,7 @@ class CallableOperator(KernelOperator):
         squares = (self._evaluate(self._X[rows], self._X[rows]) for rows in self._blocks(self.size))
         return np.concatenate([check_symmetric(square, "kernel's matrix").diagonal().copy() for square in squares])
 
-    @property
+    @cached_property
     def entry_cost(self) -> float:
         return 1000.0 + self._X.size / self.size
 

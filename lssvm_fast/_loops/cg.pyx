@@ -1,12 +1,12 @@
 """Conjugate gradients, with or without a preconditioner."""
 import numpy as np
 
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport INFINITY, isfinite
 
 from lssvm_fast._loops.operators cimport Operator
 from lssvm_fast._loops.runtime cimport (
     BROKE_DOWN, CONVERGED, OK, RUNNING, STALLED, Loop, check_signals, doubles, positions)
-from lssvm_fast._loops.vectors cimport add_scaled, dot
+from lssvm_fast._loops.vectors cimport add_scaled, dot, weighted_norm
 
 
 cdef class ConjugateGradient(Loop):
@@ -58,20 +58,11 @@ cdef class ConjugateGradient(Loop):
             self.weights = doubles(weights, n)
         self.retire_finished()
 
-    cdef double norm_of(self, const double* vector) noexcept nogil:
-        cdef double total = 0
-        cdef Py_ssize_t i
-        if not self.weights:
-            return sqrt(dot(vector, vector, self.size))
-        for i in range(self.size):
-            total += self.weights[i] * vector[i] * vector[i]
-        return sqrt(total)
-
     cdef void retire_finished(self) noexcept nogil:
         cdef Py_ssize_t run, row, i, n = self.size, last
         for run in range(self.active - 1, -1, -1):
             row = self.row_of[run]
-            self.norm[row] = self.norm_of(self.residual + run * n)
+            self.norm[row] = weighted_norm(self.residual + run * n, self.weights, n)
             if self.norm[row] <= self.goal[row]:
                 self.active = last = self.active - 1
                 self.row_of[run], self.energy[run] = self.row_of[last], self.energy[last]

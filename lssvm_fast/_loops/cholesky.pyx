@@ -35,11 +35,12 @@ cdef inline void subtract_tiles(const Division* job, Py_ssize_t panel, Py_ssize_
 
 cdef void subtract_earlier(const Division* job, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
     """The bulk of the work: what the finished columns take from this block of columns."""
-    cdef Py_ssize_t k, panel, block
-    for k in range(0, job.first, 4):
+    cdef Py_ssize_t k = 0, panel, block, depth = 16 // job.factor.tiles.itemsize
+    while k < job.first:
         for panel in range(top, bottom):
             for block in range(job.first, job.stop if job.rows.width else min(job.stop, panel + 1)):
-                subtract_tiles(job, panel, block, k, min(k + 4, job.first))
+                subtract_tiles(job, panel, block, k, min(k + depth, job.first))
+        k += depth
 
 
 cdef bint finish_panel(const Division* job, Py_ssize_t panel) noexcept nogil:

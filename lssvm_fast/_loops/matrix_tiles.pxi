@@ -160,9 +160,11 @@ cdef void apply(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const dou
         apply_group(GROUP, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride,
                     sign)
         t += GROUP
-    while t < count:
+    if t + 2 <= count:
+        apply_group(2, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign)
+        t += 2
+    if t < count:
         apply_group(1, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign)
-        t += 1
 
 
 cdef inline void add_neighbours(const real* values, real* sums, Py_ssize_t count) noexcept nogil:
@@ -182,16 +184,22 @@ cdef void apply_transposed(const void* tile, Py_ssize_t rows, Py_ssize_t columns
     cdef const real* column
     cdef Py_ssize_t t, c, r
     cdef vec total
+    cdef vec inputs[PANEL]
     memset(narrowed, 0, sizeof(narrowed))
     memset(partial + columns * LANES, 0, (PANEL - columns) * LANES * sizeof(real))
     for t in range(count):
         for r in range(rows):
             narrowed[r] = x[t * x_stride + r]
+        for r in range(PANEL // LANES):
+            inputs[r] = load(narrowed + r * LANES)
         for c in range(columns):
             column = <const real*>tile + c * PANEL
-            total = load(column) * load(narrowed)
+            # In a stored matrix the next tile follows: fetch it a line at a time, while there is arithmetic to do.
+            if count > 1 and t < <Py_ssize_t>sizeof(real):
+                __builtin_prefetch(<char*>(<const real*>tile + TILE) + (t * PANEL + c) * 64, 0, 2)
+            total = load(column) * inputs[0]
             for r in range(1, PANEL // LANES):
-                total += load(column + r * LANES) * load(narrowed + r * LANES)
+                total += load(column + r * LANES) * inputs[r]
             store(partial + c * LANES, total)
         # Halving all columns' lanes together vectorises; summing one column's lanes does not.
         add_neighbours(partial, halved, PANEL * LANES // 2)

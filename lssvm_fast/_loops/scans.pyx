@@ -1,10 +1,11 @@
 """Single passes over data that NumPy would need several passes, or large temporary arrays, to make."""
 import numpy as np
 
-from libc.math cimport fabs
+from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from lssvm_fast._loops.runtime cimport OK, check, doubles, run_tasks, workers_for
+from lssvm_fast._loops.vectors cimport dot, weighted_norm
 
 ctypedef fused integer:
     int32_t
@@ -35,6 +36,47 @@ def column_moments(X, weights):
                 offset = x[i * columns + k] - mean[k]
                 variance[k] += share * offset * offset
     return moments[0], moments[1]
+
+
+def row_norms(vectors, weights):
+    """The length of each row, with its squares weighted if `weights` is given."""
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
+    norms = np.empty(count)
+    cdef const double* x = doubles(vectors, count * size)
+    cdef const double* weight = NULL if weights is None else doubles(weights, size)
+    cdef double* norm = doubles(norms, count)
+    for t in range(count):
+        norm[t] = weighted_norm(x + t * size, weight, size)
+    return norms
+
+
+def normalize_rows(vectors, shares):
+    """Rows less their means (weighted by `shares`; 0 if None) and divided by a power of two, so that the largest
+    value is about 1; and the means and the powers. A constant row becomes exactly 0."""
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t, i
+    rows, means, scales = np.array(vectors, np.float64, order="C"), np.zeros(count), np.empty(count)
+    cdef double* x = doubles(rows, count * size)
+    cdef double* mean = doubles(means, count)
+    cdef double* scale = doubles(scales, count)
+    cdef const double* share = NULL if shares is None else doubles(shares, size)
+    cdef double shift, largest, inverse
+    cdef int exponent = 0, sweep
+    for t in range(count):
+        for sweep in range(3 if share else 0):  # first by any value, then by the mean, then by its rounding error
+            shift = dot(share, x, size) if sweep else x[0]
+            mean[t] += shift
+            for i in range(size):
+                x[i] -= shift
+        largest = 0
+        for i in range(size):
+            largest = max(largest, fabs(x[i]))
+        frexp(largest, &exponent)
+        scale[t] = ldexp(1, max(-1000, min(exponent, 1023)))
+        inverse = 1 / scale[t]
+        for i in range(size):
+            x[i] *= inverse
+        x += size
+    return rows, means, scales
 
 
 cdef enum:

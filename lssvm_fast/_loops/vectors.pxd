@@ -1,5 +1,6 @@
 # Vector sums that are too short to be worth BLAS's threads, and whose order is fixed.
 from cython cimport floating
+from libc.math cimport sqrt
 
 
 cdef inline double dot(const floating* x, const double* y, Py_ssize_t size) noexcept nogil:
@@ -22,3 +23,13 @@ cdef inline void add_scaled(double scale, const double* x, double* y, Py_ssize_t
     cdef Py_ssize_t i
     for i in range(size):
         y[i] += scale * x[i]
+
+
+cdef inline double weighted_norm(const double* x, const double* weights, Py_ssize_t size) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t i
+    if not weights:
+        return sqrt(dot(x, x, size))
+    for i in range(size):
+        total += weights[i] * x[i] * x[i]
+    return sqrt(total)

@@ -5,7 +5,8 @@ AVX-512; `benchmarks/test_auto_sweep.py` shows what they lead to.
 """
 
 import math
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from scipy import sparse
 
@@ -17,8 +18,7 @@ CACHE_BYTES = 16e6
 WRITE_COST = 22  # for a float64 entry of newly allocated memory
 
 
-@dataclass(frozen=True)
-class Products:
+class Products(NamedTuple):
     """A way of multiplying by K."""
 
     single: bool
@@ -43,7 +43,7 @@ class Costs:
         self.ridge = system.least_ridge
         self._ridge_fits_single = system.least_ridge > 1e-20 and system.most_ridge < 1e20
 
-    @property
+    @cached_property
     def single_error(self) -> float:
         """About how much of a residual is left after a perfect solve with K rounded to float32."""
         if not (self._ridge_fits_single and self.operator.allows_single):

@@ -14,12 +14,17 @@ from scipy.linalg import lapack, qr
 from lssvm_fast import _core
 from lssvm_fast._resources import require_memory, serial_blas, usable_memory
 from lssvm_fast._validation import Floats, Indices, check_callback, check_count, check_flag, check_floats, check_length
-from lssvm_fast.solvers._refinement import UNLIMITED, power_of_two_above
+from lssvm_fast.solvers._refinement import UNLIMITED
 from lssvm_fast.solvers._results import FLRResult
 
 TRUSTED_SHARE = 1e-7  # of a candidate's aᵀa at the start of the stage; what is left then has about 9 good digits
 DEPENDENT = 1e-14  # a column this close to the span of the chosen ones, relative to the terms that cancel, is in it
 LAZY_BATCH = 8
+
+
+def _power_of_two_above(values: Any) -> Any:
+    """Dividing by this brings values near 1 without rounding them."""
+    return np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
 
 
 def _solve_upper(R: Floats, right_sides: Floats, transposed: bool = False) -> Floats:
@@ -208,9 +213,9 @@ def flr(
     squares = np.einsum("ij,ij->j", A, A)
     column_scales: Any = 1.0
     if not 1e-100 < squares.min() <= squares.max() < 1e100:
-        column_scales = power_of_two_above(np.maximum(A.max(axis=0), -A.min(axis=0)))[:, None]
+        column_scales = _power_of_two_above(np.maximum(A.max(axis=0), -A.min(axis=0)))[:, None]
         A = A / column_scales.T
-    scale = float(power_of_two_above(np.abs(b).max()))
+    scale = float(_power_of_two_above(np.abs(b).max()))
     targets = np.divide(b.reshape(len(b), -1).T, scale, order="C")
 
     def unscaled(x: Floats) -> Floats:

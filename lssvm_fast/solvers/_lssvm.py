@@ -127,6 +127,7 @@ def _is_settled(system: LSSVMSystem, state: Refinement) -> bool:
     return bool((state.norms <= np.maximum(state.goals, system.rounding_floor(state.x))).all())
 
 
+@np.errstate(all="ignore")  # a plan that overflows fails the residual's check
 def solve_lssvm(
     system: LSSVMSystem,
     workspace: Workspace,
@@ -152,8 +153,7 @@ def solve_lssvm(
             cause = f"max_iter={max_iter} was reached"
         shortfall = f"The LS-SVM stopped at a relative residual of {state.figure:.2g}, above tol={tol:g}: {cause}."
     intercepts = system.intercepts(state.x)
-    with np.errstate(over="ignore"):
-        coef = state.x * system.scales[:, None]
+    coef = state.x * system.scales[:, None]
     if not (_core.all_finite(coef) and _core.all_finite(intercepts)):
         raise ValueError("The model's coefficients overflow. Scale y, or lower C.")
     return LSSVMSolution(coef, intercepts, used, state.steps, state.products, state.history, state.figure, shortfall)

@@ -15,25 +15,18 @@ UNLIMITED = 2**62
 Corrector: TypeAlias = Callable[[Floats, Floats], Floats | None]
 
 
-def power_of_two_above(values: Floats | float) -> Floats:
-    """Dividing by this brings values near 1 without rounding them."""
-    return np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
-
-
 class LinearSystem:
     """matrix · x = each row of `targets`. The rows are scaled to about 1, so that float32 can hold them."""
 
     weights: Floats | None = None  # of the squares in a norm
 
-    def __init__(self, matrix: _core.Operator, targets: Floats) -> None:
+    def __init__(self, matrix: _core.Operator, targets: Floats, shares: Floats | None = None) -> None:
+        """With `shares`, the rows are centred on their means under those weights."""
         self.matrix = matrix
-        self.scales = power_of_two_above(np.abs(targets).max(axis=1))
-        self.targets = np.divide(targets, self.scales[:, None], order="C")
+        self.targets, self.means, self.scales = _core.normalize_rows(targets, shares)
 
     def norms(self, vectors: Floats) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = vectors * vectors
-            return np.sqrt((squares if self.weights is None else squares * self.weights).sum(axis=1))
+        return _core.row_norms(vectors, self.weights)
 
     def residual(self, x: Floats) -> Floats:
         return self.targets - self.matrix(x)
@@ -47,41 +40,39 @@ class Refinement:
     ) -> None:
         self.system, self.tol, self.progress = system, tol, progress
         self.max_iter = UNLIMITED if max_iter is None else max_iter
-        self.x, self.residual = np.zeros_like(system.targets), system.targets
+        self.x, self.residual = np.zeros(system.targets.shape), system.targets
         self.norms = system.norms(system.targets)
-        self.goals, self.sizes = tol * self.norms, np.where(self.norms > 0, self.norms, 1.0)
-        self.figure_scales = 1 / self.sizes
+        self.sizes = self.norms + (self.norms == 0)
+        self.goals, self.figure_scales = tol * self.sizes, 1 / self.sizes
+        self.figure = max((self.norms / self.sizes).tolist())  # the worst over the targets
         self.steps = self.products = 0
         self.broke_down = False
         self.on_step: Callable[[Floats], object] | None = None
-        self._history: list[Floats] = [np.empty(0)]
+        self._history: list[Floats] = []
         self._moved = False
         if start is not None:
             self._consider(np.divide(start, system.scales[:, None], order="C"), only_if_better=True)
 
     @property
     def converged(self) -> bool:
-        return bool((self.norms <= self.goals).all())
-
-    @property
-    def figure(self) -> float:
-        return float((self.norms / self.sizes).max())
+        return self.figure <= self.tol
 
     @property
     def history(self) -> Floats:
-        return np.concatenate(self._history)
+        return self._history[0] if len(self._history) == 1 else np.concatenate([[], *self._history])
 
     def _consider(self, x: Floats, only_if_better: bool) -> None:
         residual = self.system.residual(x)
         norms = self.system.norms(residual)
         self.products += len(x)
         better = norms < (self.norms if only_if_better else np.inf)
-        if better.all():
+        if all(better.tolist()):
             self.x, self.residual, self.norms = x, residual, norms
         else:
             self.x = np.where(better[:, None], x, self.x)
             self.residual = np.where(better[:, None], residual, self.residual)
             self.norms = np.where(better, norms, self.norms)
+        self.figure = max((self.norms / self.sizes).tolist())
 
     def attempt(self, corrector: Corrector) -> None:
         """Apply corrections until they succeed, run out of steps, or stop halving the residual."""

@@ -10,9 +10,9 @@ from lssvm_fast.solvers._refinement import LinearSystem
 BIASES = ("free", "penalized", "none")
 
 
-def weighted_means(targets: Floats, weights: Floats) -> Floats:
-    """Of each row. Measured from its first value, so that a constant row's mean is exact."""
-    return targets[:, 0] + ((targets - targets[:, :1]) * (weights / weights.sum())).sum(axis=1)
+def shares_of(weights: Floats) -> Floats:
+    relative = weights / weights.max()
+    return relative / relative.sum()
 
 
 class LSSVMSystem(LinearSystem):
@@ -25,19 +25,17 @@ class LSSVMSystem(LinearSystem):
 
     def __init__(self, operator: KernelOperator, targets: Floats, weights: Floats, C: float, bias: str) -> None:
         self.operator, self.bias, self.size, self.count = operator, bias, operator.size, len(targets)
-        with np.errstate(all="ignore"):
-            self.ridge, self.shares = 1 / (C * weights), weights / weights.sum()
-            self.means = weighted_means(targets, weights) if bias == "free" else np.zeros(self.count)
-            centred = targets - self.means[:, None]
-        self.least_ridge, self.most_ridge = float(self.ridge.min()), float(self.ridge.max())
-        if not 1e-140 < self.least_ridge <= self.most_ridge < 1e300:
+        lightest, heaviest = float(weights.min()), float(weights.max())
+        if not 1e-300 < C * lightest <= C * heaviest < 1e140:
             raise ValueError("C times sample_weight overflows or underflows. Keep it between 1e-300 and 1e140.")
-        if not _core.all_finite(np.ascontiguousarray(centred)):
-            raise ValueError("y overflows when it is centred. Scale it first.")
-        self.ones = np.ones(self.size)
-        self.weights = None if self.least_ridge == self.most_ridge else self.shares * self.size
+        self.least_ridge, self.most_ridge = 1 / (C * heaviest), 1 / (C * lightest)
+        self.ridge, self.ones = 1 / (C * weights), np.ones(self.size)
+        self.shares = self.ones / self.size if lightest == heaviest else shares_of(weights)
+        self.weights = None if lightest == heaviest else self.shares * self.size
         self.kernel_product = operator.product()  # a plan that stores K in float64 puts that here
-        super().__init__(self.kernel_product, centred)
+        super().__init__(self.kernel_product, targets, self.shares if bias == "free" else None)
+        if not _core.all_finite(self.targets):
+            raise ValueError("y overflows when it is centred. Scale it first.")
         self._last: tuple[Floats, Floats] | None = None  # the last α whose residual was taken, and its b
 
     def with_bias(self, kernel_product: _core.Operator) -> _core.Operator:
@@ -53,20 +51,18 @@ class LSSVMSystem(LinearSystem):
         if self.bias == "none":
             return inverse
         eta = inverse(self.ones[None])[0]
-        with np.errstate(all="ignore"):
-            direction = -eta / (eta.sum() + (self.bias == "penalized"))
+        direction = eta / -(eta.sum() + (self.bias == "penalized"))
         return _core.Modified(inverse, None, direction, self.ones, True)
 
     def residual(self, x: Floats) -> Floats:
         """With a free bias, this first takes the rounding out of 1ᵀα, in place."""
-        with np.errstate(all="ignore"):
-            if self.bias != "free":
-                return self.targets - self.with_bias(self.kernel_product)(x)
-            x -= x.sum(axis=1, keepdims=True) * self.shares
-            residual = self.targets - self.kernel_product(x) - self.ridge * x
-            offsets = (residual * self.shares).sum(axis=1)
-            self._last = x, offsets
-            return residual - offsets[:, None]
+        if self.bias != "free":
+            return self.targets - self.with_bias(self.kernel_product)(x)
+        x -= np.add.reduce(x, 1, keepdims=True) * self.shares
+        residual = self.targets - _core.Modified(self.kernel_product, self.ridge)(x)
+        offsets = np.add.reduce(residual * self.shares, 1)
+        self._last = x, offsets
+        return residual - offsets[:, None]
 
     def intercepts(self, x: Floats) -> Floats:
         """b, in the caller's scale."""

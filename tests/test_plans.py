@@ -36,10 +36,10 @@ def test_plan(plans, rows, features, parameters, bias):
 
 
 def test_a_plan_that_stalls_gives_way(monkeypatch):
-    monkeypatch.setattr(LowRank, "spread", lambda self, ridge: 0.0)  # so a hopeless plan looks ideal
+    monkeypatch.setattr(LowRank, "probe", lambda self, ridge: (0.0, 1.0))  # so a hopeless plan looks ideal
     X, y, _ = problem(1500, 8)
     model = LSSVMRegressor(C=1e3).fit(X, y)
-    assert "cholesky" in model.solver_ and model.n_iter_ > 20 and lssvm_residual(model, X, y) <= 1e-8
+    assert "cholesky" in model.solver_ and model.n_iter_ > 10 and lssvm_residual(model, X, y) <= 1e-8
 
 
 @pytest.mark.parametrize("solver", ["auto", "pcg", "cg"])

@@ -89,9 +89,10 @@ def factorize(Triangle matrix not None):
     """Overwrite the matrix with its factor. Return False, leaving rubbish, if it is not positive definite."""
     cdef Py_ssize_t panels = panels_for(matrix.size)
     cdef Division job = Division(&matrix.layout, &matrix.layout, 0, 0, 0, 1, False)
+    cdef Py_ssize_t width = BLOCK if panels > 40 else 2 if panels > 4 else panels  # diagonal blocks are serial
     with nogil:
         while job.stop < panels and job.top == job.stop:
-            job.first, job.stop = job.stop, min(job.stop + BLOCK, panels)
+            job.first, job.stop = job.stop, min(job.stop + width, panels)
             check(run_tasks(update_diagonal_panel, &job, job.stop - job.first,
                             workers_for(<double>job.first * (job.stop - job.first) * TILE * PANEL)))
             check(run_tasks(finish_diagonal_block, &job, 1, 1))

@@ -89,16 +89,18 @@ cdef bint divide(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t col
     """
     cdef real* x = <real*>tile
     cdef const real* lower = <const real*>factor
-    cdef Py_ssize_t first, c, k, r
+    cdef Py_ssize_t first, c, k, r, top = 0, vectors = (rows + LANES - 1) // LANES
     cdef real* column
     cdef vec scale
     for first in range(0, columns, 4):
-        accumulate_group(SUBTRACT_PRODUCT, x + first * PANEL, x, lower + first, rows, first)
+        if tile == factor:  # what lies above the diagonal is not needed
+            top = first // (STRIPS * LANES) * STRIPS * LANES
+        accumulate_group(SUBTRACT_PRODUCT, x + first * PANEL + top, x + top, lower + first, rows - top, first)
         for c in range(first, min(first + GROUP, columns)):
             column = x + c * PANEL
             for k in range(first, c):
                 scale = splat(lower[k * PANEL + c])
-                for r in range(PANEL // LANES):
+                for r in range(top // LANES, vectors):
                     store(column + r * LANES, load(column + r * LANES) - load(x + k * PANEL + r * LANES) * scale)
             if tile == factor:
                 if not column[c] > 0:
@@ -106,7 +108,7 @@ cdef bint divide(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t col
                 scale = splat(1 / sqrt(column[c]))
             else:
                 scale = splat(1.0 / lower[c * PANEL + c])
-            for r in range(PANEL // LANES):
+            for r in range(top // LANES, vectors):
                 store(column + r * LANES, load(column + r * LANES) * scale)
     if tile == factor:
         for c in range(1, PANEL):

@@ -3,7 +3,7 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from lssvm_fast._loops.interface cimport panels_for, rows_in
 from lssvm_fast._loops.runtime cimport (
@@ -140,6 +140,24 @@ cdef int add_gram(const Layout* triangle, const Layout* source, const double* ro
     return code
 
 
+cdef struct Copy:
+    const double* source
+    const Layout* target
+
+
+cdef int copy_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Copy* job = <Copy*>data
+    cdef Py_ssize_t i, size = (panel + 1) * TILE
+    cdef const double* source = job.source + panel * size // 2
+    cdef char* target = tile_at(job.target, panel, 0)
+    if job.target.tiles.itemsize == 8:
+        memcpy(target, source, size * sizeof(double))
+    else:
+        for i in range(size):
+            (<float*>target)[i] = <float>source[i]
+    return OK
+
+
 cdef class Panels:
     """A rectangular matrix, at first unset. `array[p, column, r]` is the entry in row 64 p + r."""
 
@@ -198,8 +216,11 @@ cdef class Triangle(Operator):
         return triangle
 
     def copy(self, bint single=False):
-        triangle = Triangle(self.size, single)
-        triangle.array[:] = self.array
+        """Of a float64 triangle."""
+        cdef Triangle triangle = Triangle(self.size, single)
+        cdef Copy job = Copy(doubles(self.array, self.array.size), &triangle.layout)
+        with nogil:
+            check(run_tasks(copy_panel, &job, panels_for(self.size), workers_for(4.0 * self.size * self.size)))
         return triangle
 
     def panel(self, Py_ssize_t index):

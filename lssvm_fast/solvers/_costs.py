@@ -65,18 +65,27 @@ class Costs:
     def filling(self, single: bool) -> float:
         return self.entries * (self.operator.entry_cost - 8 + WRITE_COST) * (0.46 if single else 1)
 
+    @cached_property
+    def _ways(self) -> list[tuple[Products, float, float, float, float]]:
+        """Each way to multiply: its bytes, the cost of a product, the extra steps that restarts cause, and the rest."""
+        ways = []
+        for single in (False, True) if self.single_error < 3e-3 else (False,):
+            rounds = math.ceil(self.digits / -math.log10(self.round_gain)) if single else 1
+            for stored in (False, True):
+                products = Products(single, stored)
+                check = self.product(ON_THE_FLY if single else products) + PYTHON_CALL
+                fixed, restarts = rounds * check + stored * self.filling(single), 2 * (rounds - 1)
+                ways.append((products, stored * triangle_bytes(self.size, single), self.product(products), restarts, fixed))
+        return ways
+
     def iterating(self, steps: float, extra: float, memory: float, singles: bool = True) -> tuple[float, Products]:
         """The cheapest way to take so many CG steps, each with a preconditioner of cost `extra`, and check them."""
         extra += 400 * self.size * self.count + 2e5
-        options = []
-        for single in (False, True) if singles and self.single_error < 3e-3 else (False,):
-            rounds = math.ceil(self.digits / -math.log10(self.round_gain)) if single else 1
-            for stored in (False, True) if triangle_bytes(self.size, single) <= memory else (False,):
-                products = Products(single, stored)
-                check = self.product(ON_THE_FLY if single else products) + PYTHON_CALL
-                cost = steps * (1 + 0.07 * (rounds - 1)) * (self.product(products) + extra) + rounds * check
-                options.append((cost + stored * self.filling(single), products))
-        return min(options, key=lambda option: option[0])
+        return min(
+            ((steps + restarts * (1 + steps / 40)) * (product + extra) + fixed, products)
+            for products, size, product, restarts, fixed in self._ways
+            if size <= max(memory, 0) and (singles or not products.single)
+        )
 
     @property
     def round_gain(self) -> float:
@@ -102,6 +111,15 @@ class Costs:
         room = self.memory - triangle_bytes(self.size, single)
         return self.iterating(steps, 3 * self.reading(self.entries, single), room, singles=False)
 
+    def primal(self) -> float:
+        """For K = F Fᵀ, where F has few columns."""
+        features = self.operator.features
+        if features is None or 2 * (width := features.shape[1]) > self.size:
+            return math.inf
+        if self.low_rank_bytes(width + 63, False) > self.memory:
+            return math.inf
+        return self.size * width * (width / 2 + 200) + width**3 / 6 + 2 * self.product(ON_THE_FLY)
+
     def low_rank_bytes(self, rank: int, single: bool) -> float:
         """While it grows, the factor is held twice; then come its Gram matrix and a block of its transpose."""
         return ((2 * (self.size + 64) + 512) * rank + rank * (rank + 64)) * (4 if single else 8)
@@ -115,7 +133,7 @@ class Costs:
         """A fit to CG's step counts over kernels, ranks and values of C; usually within a factor of 1.5."""
         return self.digits / 8 * (3 + 10 * math.sqrt(spread))
 
-    def iterating_on_low_rank(self, rank: int, steps: float, single: bool) -> tuple[float, Products]:
+    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, singles: bool = True) -> tuple[float, Products]:
         room = self.memory - self.low_rank_bytes(rank, single) * 0.6
-        cost, products = self.iterating(steps, 2 * self.reading(self.size * rank, single) + 10 * rank**2, room)
+        cost, products = self.iterating(steps, 2 * self.reading(self.size * rank, single) + 10 * rank**2, room, singles)
         return cost + (self.size * rank * (rank / 2 + 100) + rank**3 / 6) * (0.5 if single else 1), products

@@ -25,6 +25,12 @@ def factor_of(system: LSSVMSystem, single: bool, source: _core.Triangle | None =
     return None
 
 
+def direct_corrector(system: LSSVMSystem, inverse: _core.Operator) -> Corrector:
+    """From Z's inverse."""
+    solve = system.inverse_with_bias(inverse)
+    return lambda residual, goals: solve(residual)
+
+
 def _whole_matrix(system: LSSVMSystem) -> tuple[Floats, Floats]:
     """The system as one symmetric array D (Z, or Z + 1 1ᵀ) D, bordered for a free bias; and D, which evens the ridge."""
     size, scale = system.size, np.sqrt(system.shares * system.size)

@@ -1,12 +1,18 @@
 """K ≈ L Lᵀ by randomly pivoted Cholesky, grown in blocks, and the preconditioner that it gives."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.linalg import lapack
 
 from lssvm_fast import _core
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._validation import Floats, Indices
 
-PROBE_ROWS = 128
+
+class Probe(NamedTuple):
+    spread: float  # about how far the preconditioned matrix's eigenvalues spread above 1
+    left: float  # the share of the remainder that 64 more pivots would leave
 
 
 def woodbury(factor: _core.Panels, diagonal: Floats) -> _core.Operator | None:
@@ -58,22 +64,31 @@ class LowRank:
         self.pivots = pivots
         return True
 
-    def spread(self, ridge: Floats) -> float:
-        """About how far the preconditioned matrix's eigenvalues spread above 1, from a sample of E = K − L Lᵀ.
-
-        ‖E‖²_F / trace(E) is a typical large eigenvalue of E. Both terms are measured against the ridge.
-        """
+    def probe(self, ridge: Floats) -> Probe:
+        """Look at a sample of E = K − L Lᵀ, scaled to a unit diagonal."""
         trace = float((self.remainder / ridge).sum())
-        rows = self._draw(PROBE_ROWS if self.operator.size > 2000 else 64, ridge)
-        if len(rows) < 2 or not trace > 0:
-            return trace
-        block = self.operator.triangle(self.single, rows).to_array()
+        rows = self._draw(128 if self.operator.size > 2500 else 64, ridge)
+        count, mean = len(rows), trace / len(ridge)
+        if count < 16 or not trace > 0:
+            return Probe(trace, 1.0)
+        block = self.operator.triangle(self.single, rows).to_array().astype(np.float64)
         if self.factor is not None:
             part = self.factor.array[rows // 64, : self.rank, rows % 64]
             block -= part @ part.T
-        lengths = np.sqrt(np.maximum(self.remainder[rows], 1e-30))
-        correlations = np.minimum(np.abs(np.tril(block, -1)) / lengths / lengths[:, None], 1)
-        return trace * (2 * float((correlations**2).sum()) / (len(rows) * (len(rows) - 1)) + 3 / len(ridge))
+        scale = np.maximum(self.remainder[rows], 1e-30) ** -0.5
+        block *= scale
+        block *= scale[:, None]
+        block.flat[:: count + 1] = 1 + 1e-5
+        lower, failed = lapack.dpotrf(block.T, lower=1, clean=0)
+        pivots = np.zeros(count) if failed else lower.diagonal() ** 2
+        # ‖E‖²_F / trace(E) is a typical large eigenvalue. The largest of all, K's mean, costs CG only one step.
+        block.flat[:: count + 1] = average = (block.sum() - count) / (count * (count - 1))
+        block -= average
+        largest = trace * min(float(np.vdot(block, block)) / (count * (count - 1)), 1)
+        # Where no row is much like the others, E itself acts as a ridge.
+        floor = min(float(pivots.min()), 1) ** 4
+        spread = (largest + 3 * mean * (1 - floor)) / (1 + floor * mean)
+        return Probe(spread, max(float(pivots[48:64].mean()), 1e-6) if count >= 64 else 1.0)
 
     def preconditioner(self, ridge: Floats) -> _core.Operator | None:
         # One shift for all rows took fewer steps than each row's own remainder, on every data set tried.

@@ -12,7 +12,7 @@ from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._resources import require_memory
 from lssvm_fast._validation import Floats
 from lssvm_fast.solvers._costs import Costs, triangle_bytes
-from lssvm_fast.solvers._direct import factor_of, flr_corrector
+from lssvm_fast.solvers._direct import direct_corrector, factor_of, flr_corrector
 from lssvm_fast.solvers._plans import Planner, Workspace, not_definite
 from lssvm_fast.solvers._refinement import UNLIMITED, Corrector, Refinement
 from lssvm_fast.solvers._programmes import lssvm_programme
@@ -50,8 +50,7 @@ def _cholesky(system: LSSVMSystem, workspace: Workspace, costs: Costs) -> Correc
         workspace.factor_ridge = system.ridge
     if factor is None:
         raise not_definite("cholesky")
-    solve = system.inverse_with_bias(_core.CholeskySolve(factor))
-    return lambda residual, goals: solve(residual)
+    return direct_corrector(system, _core.CholeskySolve(factor))
 
 
 def _plain_cg(system: LSSVMSystem, state: Refinement, costs: Costs) -> Corrector:

@@ -10,14 +10,15 @@ from scipy import sparse
 from lssvm_fast import _core
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._resources import require_memory, serial_blas
-from lssvm_fast._validation import Floats
-from lssvm_fast.solvers._costs import ON_THE_FLY, SINGLE_ROUNDING, Costs, Products, triangle_bytes
-from lssvm_fast.solvers._direct import factor_of, ldl_corrector
+from lssvm_fast._validation import Floats, Rows
+from lssvm_fast.solvers._costs import ON_THE_FLY, PYTHON_CALL, SINGLE_ROUNDING, Costs, Products, triangle_bytes
+from lssvm_fast.solvers._direct import direct_corrector, factor_of, ldl_corrector
 from lssvm_fast.solvers._low_rank import LowRank, woodbury
-from lssvm_fast.solvers._refinement import UNLIMITED, Corrector, Refinement
+from lssvm_fast.solvers._refinement import Corrector, Refinement
 from lssvm_fast.solvers._system import LSSVMSystem
 
-SMALL = 384  # rows; up to here, choosing a plan costs more than a direct solve
+TINY = 200  # rows; up to here, nothing beats a direct solve
+SMALL = 512  # rows; up to here, choosing a plan costs more than a direct solve
 
 
 @dataclass
@@ -44,17 +45,23 @@ class Planner:
         costs, system = self.costs, self.system
         require_memory(costs.vector_bytes, self.memory, f"An exact LS-SVM on {system.size:,} rows", self.ADVICE)
         fits = triangle_bytes(system.size, False) <= costs.memory
-        if direct and (primal := self._primal()):
-            yield "primal", primal
-        if not (fits and (system.size <= SMALL or self.operator.kernel.name == "sigmoid")):
+        primal = costs.primal() if direct else math.inf
+        if system.size > TINY and primal == math.inf and self.operator.bound * system.size < 10 * costs.ridge:
+            # The ridge dominates, so CG needs few steps whatever the kernel.
+            yield from self._with_low_rank_of(LowRank(self.operator, False), 8, 30)
+        if primal < math.inf:
+            if primal > 20 * costs.product(ON_THE_FLY) + 10 * PYTHON_CALL:
+                yield from self._with_low_rank(primal)
+            yield from self._primal()
+        if not (fits and system.size <= SMALL):
             yield from self._with_old_factor()
             single, double = costs.factoring(True), costs.factoring(False)
             yield from self._with_low_rank(min(single, double))
-            if single < double and not self.indefinite:
+            if single < double:
                 yield from self._with_factor(True, False)
         if fits:
             yield from self._with_factor(False, direct)
-        elif not self.indefinite:
+        else:
             yield from self._with_low_rank(math.inf, last_resort=True)
         if self.indefinite:
             if not direct:
@@ -83,11 +90,10 @@ class Planner:
         return workspace.stored
 
     def _pcg(
-        self, name: str, products: Products, inverse: _core.Operator, steps: float
+        self, name: str, products: Products, inverse: _core.Operator, patience: float
     ) -> Iterator[tuple[str, Corrector]]:
         matrix = self.system.with_bias(self._kernel_product(products))
         preconditioner = self.system.inverse_with_bias(inverse)
-        until = int(min(self.state.steps + steps, UNLIMITED))
 
         def correct(residual: Floats, goals: Floats) -> Floats | None:
             goals = 0.9 * goals
@@ -96,25 +102,17 @@ class Planner:
                 remaining = float(np.min(goals[norms > goals] / norms[norms > goals]))
                 rounds = math.ceil(math.log(remaining) / math.log(self.costs.round_gain))
                 goals = np.maximum(goals, norms * remaining ** (1 / rounds))
-            return self.state.run_cg(matrix, residual, goals, preconditioner, until)
+            return self.state.run_cg(matrix, residual, goals, preconditioner, patience)
 
         yield name, correct
 
-    def _primal(self) -> Corrector | None:
-        """K = F Fᵀ with few columns: Woodbury's identity is then the solve in the primal."""
-        features, costs = self.operator.features, self.costs
-        if features is None or 2 * features.shape[1] > self.system.size:
-            return None
-        width = features.shape[1]
-        if costs.low_rank_bytes(width + 63, False) > costs.memory or (
-            sparse.issparse(features) and self.system.size * width**2 / 2 > 300 * costs.product(ON_THE_FLY)
-        ):
-            return None
+    def _primal(self) -> Iterator[tuple[str, Corrector]]:
+        """With K = F Fᵀ, Woodbury's identity is the solve in the primal."""
+        self._release()
+        features: Rows = self.operator.features
         factor = _core.Panels.from_array(features.toarray() if sparse.issparse(features) else features)
-        if (inverse := woodbury(factor, self.system.ridge)) is None:
-            return None
-        solve = self.system.inverse_with_bias(inverse)
-        return lambda residual, goals: solve(residual)
+        if inverse := woodbury(factor, self.system.ridge):
+            yield "primal", direct_corrector(self.system, inverse)
 
     def _with_old_factor(self) -> Iterator[tuple[str, Corrector]]:
         """A factor for another C, or other weights, is still a preconditioner."""
@@ -139,8 +137,7 @@ class Planner:
         if workspace.factor is None:
             self.indefinite = not single
         elif direct:
-            solve = system.inverse_with_bias(_core.CholeskySolve(workspace.factor))
-            yield "cholesky", lambda residual, goals: solve(residual)
+            yield "cholesky", direct_corrector(system, _core.CholeskySolve(workspace.factor))
         else:
             # Go on for as long as a float64 factor would take.
             step = costs.iterating_on_factor(10, single)[0] / 10
@@ -160,14 +157,19 @@ class Planner:
         if costs.low_rank_bytes(low_rank.rank, low_rank.single) > costs.memory:
             low_rank = workspace.low_rank = LowRank(self.operator, single)
         steps = self._grow(low_rank, rival)
-        cost, products = costs.iterating_on_low_rank(low_rank.rank, steps, low_rank.single)
-        if cost < rival and not self.indefinite and (inverse := low_rank.preconditioner(ridge)):
-            if last_resort and products.single:
-                products = ON_THE_FLY
-            name = "pcg-low-rank" if products.stored else "pcg-matrix-free"
+        cost = costs.iterating_on_low_rank(low_rank.rank, steps, low_rank.single)[0]
+        if cost < rival:
+            plan = self._with_low_rank_of(low_rank, steps, max(20, steps * rival / cost), not last_resort)
             del low_rank
-            yield from self._pcg(name, products, inverse, max(20, 1.5 * steps * rival / cost))
+            yield from plan
             self.indefinite = last_resort and self.state.broke_down and not self.operator.kernel.is_definite
+
+    def _with_low_rank_of(
+        self, low_rank: LowRank, steps: float, patience: float, singles: bool = True
+    ) -> Iterator[tuple[str, Corrector]]:
+        products = self.costs.iterating_on_low_rank(low_rank.rank, steps, low_rank.single, singles)[1]
+        if inverse := low_rank.preconditioner(self.system.ridge):
+            yield from self._pcg("pcg-low-rank" if products.stored else "pcg-matrix-free", products, inverse, patience)
 
     def _grow(self, low_rank: LowRank, rival: float) -> float:
         """Returns the expected number of CG steps at the rank reached."""
@@ -175,34 +177,34 @@ class Planner:
         earlier_rank, earlier_spread = 0, 0.0
         while True:
             with serial_blas():
-                rank, spread = low_rank.rank, low_rank.spread(ridge)
-            # The spread falls as a power of the rank, and the power itself tends to rise.
-            power = 2.0
+                rank, (spread, left) = low_rank.rank, low_rank.probe(ridge)
+            # The spread falls as a power of the rank.
+            power = max(1.5, 1.5 * math.log(left) / math.log(max(rank, 8) / (rank + 64)))
             if earlier_rank and min(spread, earlier_spread) > 0:
-                power = 1.15 * min(max(math.log(earlier_spread / spread) / math.log(rank / earlier_rank), 1.0), 5.0)
-            best = min(rival, costs.iterating_on_low_rank(rank, costs.low_rank_steps(spread), single)[0])
-            goal, candidate = rank, rank
-            while (candidate := 64 * math.ceil(max(1.3 * candidate, 64) / 64)) <= costs.size / 2:
-                growing = costs.growing(rank, candidate, single)
-                if growing > best or costs.low_rank_bytes(candidate, single) > costs.memory:
-                    break
-                steps = costs.low_rank_steps(spread * (max(rank, 8) / candidate) ** power)
-                if (cost := growing + costs.iterating_on_low_rank(candidate, steps, single)[0]) < 0.95 * best:
-                    best, goal = cost / 0.95, candidate
-            # Smooth kernels beat any extrapolation, so look further while looking is cheap.
-            if goal == rank and spread > 10 and (candidate := max(64, 2 * rank)) <= costs.size / 4:
-                cheap = costs.growing(rank, candidate, single) < (0.02 if rank else 0.1) * best
-                goal = candidate if cheap and costs.low_rank_bytes(candidate, single) <= costs.memory else rank
-            if goal == rank:
+                power = min(max(math.log(earlier_spread / spread) / math.log(rank / earlier_rank), 1.0), 6.0)
+            goal = self._promising_rank(rank, spread, min(power, 8), single, rival)
+            stored = self.workspace.stored
+            if stored is not None and stored.array.nbytes + costs.low_rank_bytes(goal, single) > costs.memory:
+                del stored
+                self._release(low_rank=False)
+            if goal == rank or not low_rank.grow(min(goal, max(128, 2 * rank)), ridge):
                 return costs.low_rank_steps(spread)
             earlier_rank, earlier_spread = rank, spread
-            if self.workspace.stored is not None and (
-                self.workspace.stored.array.nbytes + costs.low_rank_bytes(goal, single) > costs.memory
-            ):
-                self._release(low_rank=False)
-            if not low_rank.grow(min(goal, max(128, 2 * rank)), ridge):
-                self.indefinite = not single and not self.operator.kernel.is_definite
-                return costs.low_rank_steps(spread)
+
+    def _promising_rank(self, rank: int, spread: float, power: float, single: bool, rival: float) -> int:
+        costs, goal, candidate = self.costs, rank, rank
+        # Forecasts err on the hopeful side, and the growth is wasted if the rival wins after all.
+        best = first = min(0.8 * rival, costs.iterating_on_low_rank(rank, costs.low_rank_steps(spread), single)[0])
+        while (candidate := 64 * math.ceil(max(1.3 * candidate, 64) / 64)) <= costs.size / 2:
+            growing = costs.growing(rank, candidate, single)
+            if growing > best or costs.low_rank_bytes(candidate, single) > costs.memory:
+                break
+            steps = costs.low_rank_steps(spread * (max(rank, 8) / candidate) ** power)
+            if (cost := growing + costs.iterating_on_low_rank(candidate, steps, single)[0]) < 0.95 * best:
+                best, goal = cost / 0.95, candidate
+            elif best == first and spread > 10 and growing < 0.012 * first:
+                goal = candidate  # smooth kernels beat the forecast, so look further while that is cheap
+        return goal
 
 
 def not_definite(solver: str) -> Exception:

@@ -1,5 +1,6 @@
 """Iterative refinement: corrections come from any method, and only the true float64 residual judges them."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -46,7 +47,7 @@ class Refinement:
         self.goals, self.figure_scales = tol * self.sizes, 1 / self.sizes
         self.figure = max((self.norms / self.sizes).tolist())  # the worst over the targets
         self.steps = self.products = 0
-        self.broke_down = False
+        self.broke_down = self.gave_up = False
         self.on_step: Callable[[Floats], object] | None = None
         self._history: list[Floats] = []
         self._moved = False
@@ -76,7 +77,7 @@ class Refinement:
 
     def attempt(self, corrector: Corrector) -> None:
         """Apply corrections until they succeed, run out of steps, or stop halving the residual."""
-        self.broke_down = False
+        self.broke_down = self.gave_up = False
         while not self.converged and self.steps < self.max_iter:
             before, steps = self.figure, self.steps
             correction = corrector(self.residual, self.goals)
@@ -88,12 +89,19 @@ class Refinement:
             if self.steps == steps:  # a direct solve
                 self.record(1, np.array([self.figure]))
             self.progress.approach("residual", self.figure, self.tol)
-            if self.broke_down or not self.figure < before / 2:
+            if self.broke_down or self.gave_up or not self.figure < before / 2:
                 return
 
     def record(self, steps: int, figures: Floats) -> None:
         self.steps += steps
         self._history.append(figures)
+
+    def _steps_to_go(self, history: Floats) -> float:
+        half = len(history) // 2
+        recent, earlier = history[-3:].min(), history[max(half - 3, 0) : half].min()
+        if not 0 < recent < earlier:
+            return math.inf
+        return (len(history) - half) * math.log(recent / self.tol) / math.log(earlier / recent)
 
     def run_cg(
         self,
@@ -101,18 +109,21 @@ class Refinement:
         right_sides: Floats,
         goals: Floats,
         preconditioner: _core.Operator | None = None,
-        until: int = UNLIMITED,
+        patience: float = math.inf,
         figure_scales: Floats | None = None,
     ) -> Floats | None:
-        """Corrections by CG, stopping at the latest when `steps` reaches `until`."""
-        budget = min(until, self.max_iter) - self.steps
+        """Corrections by CG. It gives up if, at its recent rate, it would not converge in `patience` more steps."""
+        budget = self.max_iter - self.steps
         if budget <= 0:
             return None
         scales = self.figure_scales if figure_scales is None else figure_scales
         loop = _core.ConjugateGradient(matrix, right_sides, goals, scales, preconditioner, self.system.weights)
-        pause = 1 if self.on_step or self.progress.shown else budget
+        review = UNLIMITED if patience == math.inf else max(10, int(patience / 6))
         while loop.status == _core.Status.running and loop.steps < budget:
-            _core.advance(loop, pause)
+            if loop.steps and loop.steps % review == 0 and self._steps_to_go(loop.history) > patience:
+                self.gave_up = True
+                break
+            _core.advance(loop, 1 if self.on_step or self.progress.shown else min(review, budget - loop.steps))
             self.progress.approach("residual", loop.figure, self.tol)
             if self.on_step and loop.status != _core.Status.broke_down:
                 self.on_step(self.x + loop.solution)

@@ -12,13 +12,14 @@ from lssvm_fast._loops.runtime import has_openmp, instruction_set, instruction_s
 from lssvm_fast._loops.scans import (
     all_finite, column_moments, count_votes, is_canonical, normalize_rows, row_norms, size_and_asymmetry)
 from lssvm_fast._loops.smo import SMO, advance_together
+from lssvm_fast._loops.warm_start import resume
 
 __all__ = [
     "SMO", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LazyGram",
     "Modified", "Operator", "Panels", "Points", "PythonOperator", "Status", "StoredGram", "TiledKernel", "Triangle",
     "WoodburySolve", "advance", "advance_together", "all_finite", "column_moments", "compress", "count_votes",
     "divide", "factorize", "has_openmp", "instruction_set", "instruction_sets", "inverse_root",
-    "is_canonical", "normalize_rows", "row_norms", "size_and_asymmetry", "thread_count",
+    "is_canonical", "normalize_rows", "resume", "row_norms", "size_and_asymmetry", "thread_count",
 ]
 
 

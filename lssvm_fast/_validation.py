@@ -113,10 +113,12 @@ def check_weights(sample_weight: Any, rows: int) -> Floats:
         sample_weight = np.full(rows, sample_weight)
     weights = check_floats(sample_weight, "sample_weight", (1,))
     check_length(weights, "sample_weight", rows, "X")
+    if not weights.max() > 0:
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. sample_weight must have a positive one."
+        )
     if weights.min() < 0:
         raise ValueError("sample_weight has negative values.")
-    if not weights.any():
-        raise ValueError("sample_weight is all zero: at least one weight must be positive.")
     return weights
 
 

@@ -4,6 +4,7 @@ import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import DEFINITE, KERNELS, dense, gram, problem, svm_gap, thirds
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import lssvm_fast
@@ -74,6 +75,39 @@ def test_wide_sparse_rows(kernel):
     assert svm_gap(SVC(kernel=kernel, C=3).fit(X, y), X, y) <= 1e-3
 
 
+@pytest.mark.parametrize("cache_size", [0.001, 0.3, 1e6])
+def test_the_cache_of_columns_changes_nothing(cache_size):
+    X, _, y = problem(1500, 3, noise=0.3)
+    X = X @ np.random.default_rng(0).normal(size=(3, 120))
+    model = SVC(C=30, cache_size=cache_size).fit(X, y)
+    assert model.kkt_gap_ <= 1e-3
+    assert_allclose(svm_gap(model, X, y), model.kkt_gap_, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_warm_starts_give_the_cold_model_whatever_changes(name):
+    X, y, _ = problem(500)
+    y = y if "SVR" in name else thirds(y)
+    warm = getattr(lssvm_fast, name)(warm_start=True, tol=1e-6)
+    knob = "nu" if hasattr(warm, "nu") else "C"
+
+    def check(X, y, weights=None, **changes):
+        cold = clone(warm.set_params(**changes)).fit(X, y, sample_weight=weights)
+        assert_allclose(outputs(warm.fit(X, y, sample_weight=weights), X), outputs(cold, X), atol=1e-3)
+        return np.sum(warm.n_iter_) / np.sum(cold.n_iter_)
+
+    check(X, y)
+    assert check(X, y) == 0
+    assert check(X, y, **{knob: 0.51 if knob == "nu" else 1.05}) < 0.9
+    check(X, y, **{knob: 0.4})
+    check(X, y, np.linspace(0.1, 2, 500))
+    X[:50] += 1
+    check(X, y)
+    check(X, y, gamma=0.5)
+    check(X, np.roll(y, 1), **{knob: 0.7})
+    check(X[:300], y[:300])
+
+
 def test_a_callable_kernel_takes_any_objects():
     words = ["aab", "ab", "abb", "xxy", "xy", "xyy"]
     model = SVC(kernel=lambda a, b: [[len(set(p) & set(q)) for q in b] for p in a]).fit(words, [0, 0, 0, 1, 1, 1])
@@ -82,7 +116,7 @@ def test_a_callable_kernel_takes_any_objects():
 
 def test_max_iter_warns_with_the_gap():
     X, _, y = problem(600)
-    with pytest.warns(ConvergenceWarning, match="gap of .*max_iter=7"):
+    with pytest.warns(ConvergenceWarning, match="max_iter=7.*gap of"):
         model = SVC(max_iter=7).fit(X, y)
     assert model.n_iter_ == [7] and model.fit_status_ == 1
     assert_allclose(model.kkt_gap_, svm_gap(model, X, y))

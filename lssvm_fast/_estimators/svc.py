@@ -83,7 +83,8 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         return decisions
 
     def _class_scores(self, sums: Floats, with_confidence: bool = True) -> Floats:
-        votes, confidence = _core.count_votes(self._pair_decisions(sums), len(self.classes_))
+        # An exact 0 counts as scikit-learn counts it: one way in its scores, and the other in its plain vote.
+        votes, confidence = _core.count_votes(self._pair_decisions(sums), len(self.classes_), with_confidence)
         # scikit-learn's rule: confidence moves a score by less than a third of a vote.
         return (votes + confidence / (3 * (np.abs(confidence) + 1)) if with_confidence else votes).T
 

@@ -1,7 +1,9 @@
 """What the five SVMs share: scikit-learn's parameters and its layout of the fitted attributes."""
 
 from collections.abc import Iterable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +11,11 @@ from sklearn import get_config
 
 from lssvm_fast._estimators.base import KernelModel
 from lssvm_fast._estimators.docstrings import MODEL
-from lssvm_fast._kernels import Kernel, make_kernel, make_operator
+from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, make_operator
 from lssvm_fast._progress import Progress
-from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number
-from lssvm_fast.solvers._programmes import Programme, Solution
+from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, same_rows
+from lssvm_fast._resources import MEGABYTE, usable_memory
+from lssvm_fast.solvers._programmes import Programme, Solution, resumed
 from lssvm_fast.solvers._smo import solve_programmes, warn_of_gap
 
 PARAMETERS = {
@@ -59,6 +62,17 @@ def _as_objects(X: Any) -> Any:
     return np.fromiter(X, object, len(X))
 
 
+class _Past(NamedTuple):
+    """What a warm start needs of the last fit."""
+
+    operator: KernelOperator
+    X: Rows
+    solutions: list[Solution]
+
+
+_pasts: WeakKeyDictionary["SupportVectorModel", _Past] = WeakKeyDictionary()
+
+
 class SupportVectorModel(KernelModel):
     gamma: Any
     degree: int
@@ -68,6 +82,7 @@ class SupportVectorModel(KernelModel):
     cache_size: float
     max_iter: int
     verbose: bool
+    warm_start: bool
 
     def _training_rows(self, X: Any) -> Rows:
         if callable(self.kernel) and (objects := _as_objects(X)) is not None:
@@ -85,12 +100,20 @@ class SupportVectorModel(KernelModel):
         else:
             check_number(self.gamma, "gamma", 0, closed=True)
         tol, shrinking = check_number(self.tol, "tol", 0), check_flag(self.shrinking, "shrinking")
-        check_number(self.cache_size, "cache_size", 0)
+        cache_bytes = min(check_number(self.cache_size, "cache_size", 0) * MEGABYTE, usable_memory() / 4)
         limit = None if check_count(self.max_iter, "max_iter", -1) == -1 else int(self.max_iter)
         kernel = make_kernel(X, self.kernel, self.gamma, self.degree, self.coef0)
+        warm, past = check_flag(self.warm_start, "warm_start"), _pasts.pop(self, None)
+        same = past is not None and past.operator.kernel.same_as(kernel) and same_rows(past.X, X)
+        rows = X.copy() if warm and kernel.gamma is not None and not same else X
+        operator = past.operator if past and same else make_operator(kernel, rows)
+        if warm and past and len(past.solutions) == count:
+            programmes = map(partial(resumed, same_kernel=same), programmes, past.solutions)
         with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
-            solutions = solve_programmes(make_operator(kernel, X), programmes, count, tol, limit, progress, shrinking)
-            solutions = [solution.without_zeros() for solution in solutions]
+            solved = solve_programmes(operator, programmes, count, tol, limit, progress, shrinking, cache_bytes)
+            if warm:
+                _pasts[self] = past = _Past(operator, past.X if past and same else rows, list(solved))
+            solutions = [solution.compact() for solution in (past.solutions if warm and past else solved)]
         worst = max(solutions, key=lambda solution: solution.gap)
         warn_of_gap(worst.gap, tol, limit, worst.steps)
         self.kkt_gap_, self.fit_status_ = max(worst.gap, 0.0), int(worst.gap > tol)

@@ -91,10 +91,13 @@ def check_labels(y: Any, sample_weights: Floats, class_weight: Any, balance_weig
     weights = sample_weights if class_weight is None else sample_weights * class_weights[codes]
     if np.count_nonzero(weights) < len(weights):
         present = np.bincount(codes, weights) > 0
+        if len(classes) > 1 and np.count_nonzero(present) < 2:
+            raise ValueError(
+                "Invalid input - all samples with positive weights belong to the same class. "
+                "Check y against sample_weight and class_weight."
+            )
         classes, class_weights = classes[present], class_weights[present]
         codes = np.maximum(np.cumsum(present) - 1, 0)[codes]
     if len(classes) < 2:
-        raise ValueError(
-            f"The number of classes has to be greater than one; got {len(classes)} class in y with positive weight."
-        )
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class in y.")
     return Labels(classes, codes, class_weights, weights)

@@ -13,6 +13,7 @@ from lssvm_fast._validation import Floats, Rows, check_choice, check_count, chec
 
 NAMES = ("rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed")
 DISTANCE_KERNELS = ("rbf", "laplacian")
+SPARSE_DENSITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,20 @@ def make_kernel(
     return Kernel(kernel, gamma, degree, coef0)
 
 
+def suits_sparse(X: Rows) -> bool:
+    """Whether skipping zeros is faster. A small table gets the same answer however it is stored."""
+    rows, features = X.shape
+    if features < 32 or rows * features < 20_000:
+        return False
+    if sparse.issparse(X):
+        return X.nnz < SPARSE_DENSITY * rows * features
+    sample = X[:: max(1, rows // 61)]
+    return bool(np.count_nonzero(sample) < SPARSE_DENSITY * sample.size)
+
+
 def column_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
+    if sparse.issparse(X) and not suits_sparse(X):
+        X = X.toarray()
     if sparse.issparse(X):
         shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
         stored = np.repeat(shares, np.diff(X.indptr))

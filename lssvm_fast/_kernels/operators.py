@@ -11,14 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.formula import DISTANCE_KERNELS, Kernel
+from lssvm_fast._kernels.formula import DISTANCE_KERNELS, Kernel, suits_sparse
 from lssvm_fast._resources import require_memory, usable_memory
 from lssvm_fast._validation import Floats, Indices, Rows, check_symmetric
 
 # ‖x‖² + ‖z‖² − 2 xᵀz loses about eps · gamma · ‖x‖². Past this value of gamma · ‖x‖², distances use x − z.
 FAR = 16.0
 FEW_FEATURES = 12  # up to here, differences cost no more than dot products
-SPARSE_DENSITY = 0.25  # below this, skipping zeros is faster, however the caller stores them
 LARGEST_ENTRY = 1e150  # so that squares stay finite
 BLOCK_ROWS = 512
 
@@ -108,11 +107,9 @@ class FeatureOperator(KernelOperator):
         self._distance = kernel.name in DISTANCE_KERNELS
         self._tiled: dict[bool, _core.TiledKernel] = {}
         brief = brief or self.size**2 * self._features < 3e6
-        if sparse.issparse(X):
-            self._X = X.toarray() if X.nnz >= SPARSE_DENSITY * self.size * self._features else X
-            self._sparse = sparse.issparse(self._X)
-        else:
-            self._X, self._sparse = X, not brief and self._is_mostly_zero(X)
+        self._given = X
+        self._sparse = (sparse.issparse(X) or not brief) and suits_sparse(X)
+        self._X = X.toarray() if sparse.issparse(X) and not self._sparse else X
         self._differences = self._distance and (brief or kernel.name == "laplacian" or self._features <= FEW_FEATURES)
         # Fall back from the fastest form until one is accurate.
         if self._distance and self._sparse and not sparse.issparse(self._X) and self._reach > FAR:
@@ -132,13 +129,6 @@ class FeatureOperator(KernelOperator):
 
     def _largest_entry(self, reach: float) -> float:
         return float(self._of_dots(np.float64(reach), abs(self.kernel.coef0))) if reach < np.inf else np.inf
-
-    @staticmethod
-    def _is_mostly_zero(X: Floats) -> bool:
-        if X.shape[1] < 32 or X.size < 20_000:
-            return False
-        sample = X[:: max(1, len(X) // 61)]
-        return bool(np.count_nonzero(sample) < SPARSE_DENSITY * sample.size)
 
     def _reconsider(self, is_sparse: bool, differences: bool) -> None:
         self._sparse, self._differences, self._tiled = is_sparse, differences, {}
@@ -234,7 +224,7 @@ class FeatureOperator(KernelOperator):
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
         tiled = self.tiled(single)
-        if X is self._X:
+        if X is self._given:
             return tiled.block()
         others = self._points(X, single)
         if not self._distance:  # by Cauchy and Schwarz's inequality

@@ -22,7 +22,7 @@ FORMULAS = {"linear": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": RBF
 
 cdef enum:
     WIDE = 1024  # sparse rows with more features than this are packed without their unused ones
-    FEW_ROWS = 16  # packing so few rows wastes lanes, but costs less than packing all of the others
+    FEW_ROWS = 16
     MIRROR_COST = 96  # computing an entry that costs less is quicker than copying its mirror image
 
 cdef enum Sink:
@@ -180,6 +180,8 @@ cdef int workers_of(const Sweep* job) noexcept nogil:
 cdef int sweep(Sweep* job) noexcept nogil:
     cdef int worker, workers = workers_of(job), code
     cdef Py_ssize_t spans = (panels_for(job.columns.count) + job.span - 1) // job.span
+    if not spans:
+        return OK
     job.scratch = <Scratch*>calloc(workers, sizeof(Scratch))
     if not job.scratch:
         return NO_MEMORY
@@ -202,11 +204,13 @@ cdef bint same(Selection first, Selection second) noexcept nogil:
 
 
 cdef int block(const Kernel* kernel, Selection first, Selection second, void* out, Py_ssize_t stride) noexcept nogil:
-    cdef bint few = first.count <= FEW_ROWS < second.count
-    cdef Sweep job = plan(kernel, first, second, TO_ARRAY) if few else plan(kernel, second, first, TO_ARRAY)
     cdef Py_ssize_t features = kernel.rows.features
+    # Packing moves each feature once. Packing the other side moves each entry once more, and may waste lanes.
+    cdef bint few = first.count < second.count and first.count <= max(<Py_ssize_t>FEW_ROWS, 0 if (
+        kernel.rows.indices or not kernel.rows.norms) else min(features, second.count // 4))
+    cdef Sweep job = plan(kernel, first, second, TO_ARRAY) if few else plan(kernel, second, first, TO_ARRAY)
     job.array, job.stride, job.row_major = <char*>out, stride, few
-    job.span = 4 if few else 64 if kernel.rows.indices else 16
+    job.span = 4 if first.count <= FEW_ROWS else 64 if kernel.rows.indices else 16
     job.symmetric = same(first, second) and entry_cost(kernel) > MIRROR_COST
     if kernel.rows.norms and not (job.symmetric or few) and features <= min(first.count // 4, <Py_ssize_t>WIDE):
         job.prepacked = <char*>allocate(panels_for(second.count) * (features + 1) * PANEL * kernel.tiles.itemsize)

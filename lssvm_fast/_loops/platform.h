@@ -1,4 +1,11 @@
-/* What Cython cannot ask of the CPU and of OpenMP. */
+/* What Cython cannot ask of the CPU, the system and OpenMP. */
+#include <sys/mman.h>
+#ifdef MADV_HUGEPAGE
+#define advise_huge_pages(memory, size) madvise(memory, size, MADV_HUGEPAGE)
+#else
+#define advise_huge_pages(memory, size) 0
+#endif
+
 #ifdef _OPENMP
 #include <omp.h>
 #define HAS_OPENMP 1

@@ -28,6 +28,7 @@ cdef extern from "platform.h" nogil:
     Py_ssize_t take_ticket(Py_ssize_t* counter)
     int read_shared(int* address)
     void write_shared(int* address, int value)
+    int advise_huge_pages(void* memory, size_t size)
     double last_signal_check
 
 cdef extern from "Python.h":
@@ -148,7 +149,12 @@ cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, bint dea
 cdef void* allocate(size_t size) noexcept nogil:
     """Memory that starts on a cache line, or NULL. Release it with `free`."""
     cdef void* memory = NULL
-    return NULL if posix_memalign(&memory, 64, size + 64) else memory
+    cdef bint large = size >= 1 << 22
+    if posix_memalign(&memory, 4096 if large else 64, size + 64):
+        return NULL
+    if large:
+        advise_huge_pages(memory, size)
+    return memory
 
 
 cdef void* address(object array, int type_number, Py_ssize_t size) except NULL:

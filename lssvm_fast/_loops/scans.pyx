@@ -160,19 +160,22 @@ def size_and_asymmetry(matrix):
     return tuple(findings.max(axis=0))
 
 
-def count_votes(decisions, Py_ssize_t classes):
-    """Each class's wins and summed confidence, from one-vs-one decision values with a row for each pair."""
+def count_votes(decisions, Py_ssize_t classes, bint zero_wins):
+    """Each class's wins and summed confidence, from one-vs-one decision values with a row for each pair.
+
+    With `zero_wins`, a value of exactly 0 goes to the pair's first class.
+    """
     cdef Py_ssize_t rows = decisions.shape[1], first, second, r
     cdef const double* value = doubles(decisions, classes * (classes - 1) // 2 * rows)
     tallies = np.zeros((2, classes, rows))
     cdef double* votes = doubles(tallies, 2 * classes * rows)
     cdef double* confidence = votes + classes * rows
-    cdef double won
+    cdef double won, least = -5e-324 if zero_wins else 0
     with nogil:
         for first in range(classes):
             for second in range(first + 1, classes):
                 for r in range(rows):
-                    won = 1.0 if value[r] > 0 else 0.0
+                    won = 1.0 if value[r] > least else 0.0
                     votes[first * rows + r] += won
                     votes[second * rows + r] += 1 - won
                 for r in range(rows):

@@ -16,11 +16,13 @@ import numpy as np
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
+from lssvm_fast._loops.cache cimport Cache, cached_product, cached_square, close_cache, cover, open_cache
 from lssvm_fast._loops.heap cimport Leaders, Scored, enter
 from lssvm_fast._loops.interface cimport (
-    STEPS_OPTIMAL, STEPS_REMAIN, STEPS_UNBOUNDED, Step, StepStatus, WorkingSet, down_shift, select, up_shift)
+    LINEAR, STEPS_OPTIMAL, STEPS_REMAIN, STEPS_UNBOUNDED, Step, StepStatus, WorkingSet, down_shift, select,
+    up_shift)
 from lssvm_fast._loops.kernel cimport Kernel, TiledKernel, block, entry_cost, product
 from lssvm_fast._loops.runtime cimport (
     BROKE_DOWN, CONVERGED, NO_MEMORY, OK, RUNNING, STALLED, Loop, allocate, check, check_signals, doubles, positions,
@@ -35,14 +37,15 @@ cdef extern from "platform.h" nogil:
 cdef enum:
     MOST_LEVELS = 128  # each shrinking removes a quarter of the active variables or more
     MOST_REFRESHES = 30  # recomputed gradients that keep reopening the gap are rounding noise
+    LARGEST_SET = 1024  # its float32 square stays in cache
+    FEW_VARIABLES = 320  # so few are solved as one working set
     LOG_SIZE = 1024
+    CACHED_COST = 100  # multiply-adds for an entry, from which columns are worth keeping
     STEP_COST = 6000  # multiply-adds that take as long as one step
 
-cdef double[16] TUNE = [1024, 0.1, 0.6, 0.25, 10, 64, 256, 16, 2.0, 20, 0, 0, 0, 0, 0, 0]
-
-
-def tune(i, v):
-    TUNE[i] = v
+cdef double ROUND_GAIN = 0.1  # a round ends when its own gap has fallen to this share
+cdef double KEPT_SHARE = 0.6  # of a working set, at most, comes from the last one
+cdef double IDLE_MARGIN = 0.2  # in gaps: shrinking at the very edge makes rows come back too often
 
 
 cdef struct Level:  # one shrinking: how many variables were active before it, and where its snapshot starts
@@ -54,23 +57,30 @@ cdef class SMO(Loop):
 
     Variables from `split` on are the second group. The recorded figure is the gap before each round. With `whole`,
     the working set is every variable and it is the gap after each step, preceded if `traced` by the rest of the Step.
+
+    `state` has three rows: coefficients, their gradient, and its slack. `known` is such a state, from which the
+    start's gradient is quicker to reach than from zero. Unless `alone`, no sum's order depends on the number of
+    threads, since that of a problem among others is a matter of timing.
     """
     cdef TiledKernel exact, rough
     cdef object arrays
+    cdef readonly object state
     cdef readonly double gap
-    cdef readonly Py_ssize_t rounds, entries, exact_entries
+    cdef readonly double[2] biases
+    cdef Py_ssize_t entries  # of the kernel, so far
     cdef Py_ssize_t size, split, max_steps
-    cdef double epsilon, tol
+    cdef double epsilon, tol, cache_bytes
     cdef double[2] errors
     cdef double[2] top
     cdef double[2] bottom
-    cdef bint whole, traced, second_order, shrinking, single, started, stuck, restored_early
+    cdef bint whole, alone, traced, second_order, shrinking, single, started, stuck, restored_early
     cdef int refreshes
     cdef const Py_ssize_t* rows
     cdef const double* linear
     cdef const double* low
     cdef const double* high
     cdef const double* ridge
+    cdef const double* start
     cdef double* coef
     cdef double* gradient
     cdef double* slack
@@ -83,10 +93,12 @@ cdef class SMO(Loop):
     cdef Level[MOST_LEVELS] level
     cdef Scored* snapshots  # the coefficients of the variables that stayed active at each shrinking
     cdef Py_ssize_t* target_rows
-    cdef Py_ssize_t* changed_rows
+    cdef Py_ssize_t* changed_variables
     cdef double* changes
     cdef double* sums
     cdef char* taken
+    cdef Cache cache
+    cdef Py_ssize_t cache_level  # the cache covers the variables that were active after so many shrinkings
     cdef WorkingSet ws
     cdef Py_ssize_t capacity, square_room, round_steps
     cdef Py_ssize_t* members  # -1 is padding
@@ -97,7 +109,8 @@ cdef class SMO(Loop):
 
     def __init__(self, TiledKernel exact not None, TiledKernel rough, errors, rows, linear, low, high, start,
                  double tol, Py_ssize_t max_steps, double epsilon=0, split=None, ridge=None, bint whole=False,
-                 bint second_order=True, bint shrinking=True, bint traced=False):
+                 bint second_order=True, bint shrinking=True, bint traced=False, double cache_bytes=0,
+                 known=None, bint alone=True):
         cdef Py_ssize_t n = len(rows)
         if exact.points.single or (rough is not None and (rough.size != exact.size or not rough.points.single)):
             raise ValueError("SMO needs a float64 kernel, and may have the same one in float32.")
@@ -106,12 +119,14 @@ cdef class SMO(Loop):
         self.linear, self.low, self.high = doubles(linear, n), doubles(low, n), doubles(high, n)
         self.ridge = NULL if ridge is None else doubles(ridge, n)
         self.tol, self.max_steps, self.epsilon, self.gap = tol, max_steps, epsilon, INFINITY
-        self.whole, self.second_order, self.shrinking = whole, second_order, shrinking and not whole
-        self.traced = traced
-        state = np.zeros((3, n))
-        state[0], state[1] = start, linear
-        self.arrays = state, rows, linear, low, high, ridge
-        self.coef = doubles(state, 3 * n)
+        self.whole, self.second_order, self.shrinking = whole, second_order, shrinking and not whole and ridge is None
+        self.traced, self.cache_bytes, self.alone = traced, cache_bytes, alone
+        self.state, start = np.zeros((3, n)), np.full(n, start, np.float64)
+        self.state[1] = linear
+        if known is not None:
+            self.state[:] = known
+        self.arrays = start, rows, linear, low, high, ridge
+        self.start, self.coef = doubles(start, n), doubles(self.state, 3 * n)
         self.gradient, self.slack = self.coef + n, self.coef + 2 * n
 
     cdef void* carve(self, Py_ssize_t* used, Py_ssize_t size) noexcept nogil:
@@ -123,7 +138,7 @@ cdef class SMO(Loop):
         self.up, self.down = <double*>self.carve(&used, n), <double*>self.carve(&used, n)
         self.order, self.taken = <Py_ssize_t*>self.carve(&used, n), <char*>self.carve(&used, self.size)
         self.target_rows = <Py_ssize_t*>self.carve(&used, max(n, q))
-        self.changed_rows = <Py_ssize_t*>self.carve(&used, n)
+        self.changed_variables = <Py_ssize_t*>self.carve(&used, n)
         self.changes, self.sums = <double*>self.carve(&used, n), <double*>self.carve(&used, n)
         self.snapshots = <Scored*>self.carve(&used, 4 * self.size * sizeof(Scored))
         self.members, self.previous = <Py_ssize_t*>self.carve(&used, q), <Py_ssize_t*>self.carve(&used, q)
@@ -135,21 +150,28 @@ cdef class SMO(Loop):
         return used
 
     cdef int begin(self) noexcept nogil:
-        cdef Py_ssize_t v
-        self.capacity = self.size if self.whole else min(self.size, <Py_ssize_t>TUNE[0])
+        cdef Py_ssize_t v, changed = 0
+        self.capacity = self.size if self.whole else min(self.size, <Py_ssize_t>LARGEST_SET)
         self.memory = <char*>allocate(self.lay_out())
         if not self.memory:
             return NO_MEMORY
         self.lay_out()
-        memset(self.taken, 0, self.size)
         self.active, self.started = self.size, True
         self.ws.epsilon, self.ws.second_order = self.epsilon, self.second_order
         for v in range(self.size):
-            self.order[v] = v
-            self.set_coef(v, self.coef[v])
-        return self.recompute(self.single, self.size)
+            self.order[v], self.taken[v] = v, False
+        if self.single and entry_cost(self.kernel(True)) >= CACHED_COST and self.size > FEW_VARIABLES and (
+                self.exact.kernel.spec.formula != LINEAR):
+            if open_cache(&self.cache, self.kernel(True), self.rows, self.size, self.cache_bytes):
+                return NO_MEMORY
+            cover(&self.cache, self.order, self.size)
+        for v in range(self.size):
+            changed = self.note_change(changed, v, self.start[v] - self.coef[v])
+            self.set_coef(v, self.start[v])
+        return self.apply_changes(self.single, self.order, self.active, changed)
 
     cdef void release(self) noexcept nogil:
+        close_cache(&self.cache)
         free(self.memory)
         free(self.ws.square)
         self.memory = self.ws.square = NULL
@@ -158,6 +180,8 @@ cdef class SMO(Loop):
         self.release()
 
     cdef inline void set_coef(self, Py_ssize_t v, double value) noexcept nogil:
+        if self.ridge:
+            self.gradient[v] -= self.ridge[v] * (value - self.coef[v])
         self.coef[v] = value
         self.up[v] = up_shift(value, self.high[v], self.epsilon)
         self.down[v] = down_shift(value, self.low[v], self.epsilon)
@@ -176,35 +200,55 @@ cdef class SMO(Loop):
         cdef const Kernel* kernel = self.kernel(single)
         cdef double moved = 0
         cdef Py_ssize_t i
+        cdef int code = OK
         if not changed or not count:
             return OK
+        for i in range(changed):
+            moved += fabs(self.changes[i])
+        self.entries += count * changed
+        if single and self.cache.kernel and self.levels >= self.cache_level:
+            code = cached_product(&self.cache, variables, count, self.changed_variables, self.changes, &changed,
+                                  self.sums)
+            for i in range(count):
+                self.gradient[variables[i]] -= self.sums[i]
         for i in range(count):
             self.target_rows[i] = self.rows[variables[i]]
         for i in range(changed):
-            moved += fabs(self.changes[i])
-        cdef int code = product(kernel, select(kernel.rows, self.target_rows, count),
-                                select(kernel.rows, self.changed_rows, changed), self.changes, self.sums, 1)
+            self.changed_variables[i] = self.rows[self.changed_variables[i]]
+        code = code or product(kernel, select(kernel.rows, self.target_rows, count),
+                               select(kernel.rows, self.changed_variables, changed), self.changes, self.sums, 1)
         for i in range(count):
             self.gradient[variables[i]] -= self.sums[i]
             self.slack[variables[i]] += moved * self.errors[single]
-        self.entries += count * changed
-        self.exact_entries += 0 if single else count * changed
         return code
 
     cdef inline Py_ssize_t note_change(self, Py_ssize_t changed, Py_ssize_t v, double change) noexcept nogil:
-        self.changed_rows[changed], self.changes[changed] = self.rows[v], change
+        self.changed_variables[changed], self.changes[changed] = v, change
         return changed + (change != 0)
 
-    cdef int recompute(self, bint single, Py_ssize_t count) noexcept nogil:
-        """The gradient of the first `count` variables in `order`, from scratch."""
-        cdef Py_ssize_t i, v, changed = 0
-        for v in range(self.size):
-            changed = self.note_change(changed, v, self.coef[v])
+    cdef int recompute(self, Py_ssize_t count) noexcept nogil:
+        """The gradient of the first `count` variables in `order`, from scratch and in float64."""
+        cdef const Kernel* kernel = self.kernel(False)
+        cdef Py_ssize_t i, v, changed = 0, shared = 0
         for i in range(count):
             v = self.order[i]
-            self.gradient[v], self.slack[v] = self.linear[v] - (self.ridge[v] * self.coef[v] if self.ridge else 0), 0
-        cdef int code = self.apply_changes(single, self.order, count, changed)
-        for i in range(0 if single else count):
+            self.gradient[v] = self.linear[v] - (self.ridge[v] * self.coef[v] if self.ridge else 0)
+            if self.alone and self.coef[v] != 0:
+                self.order[i], self.order[shared] = self.order[shared], v
+                self.target_rows[shared], self.changes[shared] = self.rows[v], self.coef[v]
+                shared += 1
+        # Among the support vectors that are being recomputed, the kernel is symmetric, which halves the work.
+        cdef int code = product(kernel, select(kernel.rows, self.target_rows, shared),
+                                select(kernel.rows, self.target_rows, shared), self.changes, self.sums, 1)
+        for i in range(shared):
+            self.gradient[self.order[i]] -= self.sums[i]
+            changed = self.note_change(changed, self.order[i], self.coef[self.order[i]])
+        code = code or self.apply_changes(False, self.order + shared, count - shared, changed)
+        changed = 0
+        for i in range(shared, self.size):
+            changed = self.note_change(changed, self.order[i], self.coef[self.order[i]])
+        code = code or self.apply_changes(False, self.order, count, changed)
+        for i in range(count):
             self.slack[self.order[i]] = 0
         return code
 
@@ -242,29 +286,34 @@ cdef class SMO(Loop):
     # Shrinking
 
     cdef inline bint is_idle(self, Py_ssize_t v) noexcept nogil:
-        return ((self.gradient[v] + self.up[v] < self.bottom[v >= self.split] - TUNE[10] * self.gap)
-                & (self.gradient[v] + self.down[v] > self.top[v >= self.split] + TUNE[10] * self.gap))
+        return ((self.gradient[v] + self.up[v] < self.bottom[v >= self.split] - IDLE_MARGIN * self.gap)
+                & (self.gradient[v] + self.down[v] > self.top[v >= self.split] + IDLE_MARGIN * self.gap))
 
     cdef void shrink(self) noexcept nogil:
-        """Set aside the variables that are in no violating pair, if they are many."""
+        """Set aside the variables that are in no violating pair, if they are a quarter or more."""
         cdef Py_ssize_t i, v, kept = 0, idle = 0
         for i in range(self.active):
             idle += self.is_idle(self.order[i])
-        if idle < TUNE[3] * self.active or self.levels == MOST_LEVELS:
+        if 4 * idle < self.active or self.levels == MOST_LEVELS:
             return
         self.level[self.levels] = Level(self.active, self.snapshot_size)
         self.levels += 1
-        idle = 0
         for i in range(self.active):
             v = self.order[i]
             if self.is_idle(v):
-                self.target_rows[idle] = v
-                idle += 1
+                self.target_rows[i - kept] = v
             else:
                 self.order[kept], self.snapshots[self.snapshot_size + kept] = v, Scored(self.coef[v], v)
                 kept += 1
         memcpy(self.order + kept, self.target_rows, idle * sizeof(Py_ssize_t))
         self.active, self.snapshot_size = kept, self.snapshot_size + kept
+
+    cdef void fit_cache(self) noexcept nogil:
+        """Start the cache afresh if it misses active variables, or is full of columns that are mostly shrunk."""
+        cdef Cache* cache = &self.cache
+        if self.cache_level == MOST_LEVELS + 1 or (cache.used == cache.slots and 2 * self.active < cache.height):
+            cover(cache, self.order, self.active)
+            self.cache_level = self.levels
 
     cdef int restore(self) noexcept nogil:
         """Bring every variable back. Each level needs only the coefficients that have moved since it left."""
@@ -280,6 +329,8 @@ cdef class SMO(Loop):
             code = self.apply_changes(self.rough is not None, self.order + self.active, level.active - self.active,
                                       changed)
             self.active, self.snapshot_size = level.active, level.snapshot
+        if self.cache_level:
+            self.cache_level = MOST_LEVELS + 1
         for i in range(self.size):
             self.order[i] = i
         return code
@@ -298,7 +349,7 @@ cdef class SMO(Loop):
         cdef Py_ssize_t i, v, stop = count + quota, first = count, keep = 0
         cdef Leaders raising, lowering
         i = kept
-        while i > 0 and keep < TUNE[2] * quota:
+        while i > 0 and keep < KEPT_SHARE * quota:
             i -= 1
             keep += (self.previous[i] >= self.split) == group
         for i in range(i, kept):
@@ -329,8 +380,10 @@ cdef class SMO(Loop):
             if v >= 0 and self.is_free(v):
                 self.previous[kept] = v
                 kept += 1
-        quota = <Py_ssize_t>(max(TUNE[5], min(TUNE[6], self.active / TUNE[7])) + TUNE[8] * kept)
-        cdef bint everything = self.whole or self.active <= min(self.capacity, max(2 * quota, 320))
+        quota = max(64, min(384, self.active // 16)) + 2 * kept
+        if self.single and self.cache.kernel:  # then entries are cheap to apply, but dear to gather
+            quota = min(quota, LARGEST_SET // 2)
+        cdef bint everything = self.whole or self.active <= min(self.capacity, max(2 * quota, <Py_ssize_t>FEW_VARIABLES))
         for group in range(groups):
             if not everything:
                 count = self.choose_group(group, count, min(quota, self.capacity) // groups, kept)
@@ -365,16 +418,20 @@ cdef class SMO(Loop):
             ws.square = allocate(self.square_room)
             if not ws.square:
                 return NO_MEMORY
-        cdef int code = block(kernel, select(kernel.rows, self.target_rows, ws.size),
-                              select(kernel.rows, self.target_rows, ws.size), ws.square, ws.size)
+        cdef int code
+        if self.single and self.cache.kernel:
+            self.fit_cache()
+            code = cached_square(&self.cache, self.members, ws.size, <float*>ws.square)
+        else:
+            code = block(kernel, select(kernel.rows, self.target_rows, ws.size),
+                         select(kernel.rows, self.target_rows, ws.size), ws.square, ws.size)
         for i in range(ws.size if self.ridge else 0):
             (<double*>ws.square)[i * ws.size + i] += self.ridge[max(self.members[i], 0)]
         # float32 aims a little low, so that its noise seldom leaves work for float64.
         ws.tol = 0.9 * self.tol if self.single else self.tol
-        self.target = ws.tol if everything else max(ws.tol, TUNE[1] * self.gap)
+        self.target = max(ws.tol, (ROUND_GAIN if not everything else 1e-4 if self.single else 0) * self.gap)
         kernel.tiles.begin_steps(ws, self.bottom[widest] + self.gap / 2 if self.single else 0)
         self.in_round, self.round_steps = True, 0
-        self.rounds += 1
         self.entries += ws.size * ws.size
         return code
 
@@ -384,8 +441,6 @@ cdef class SMO(Loop):
             v = self.members[i]
             if v >= 0 and self.ws.coef[i] != self.coef[v]:
                 changed = self.note_change(changed, v, self.ws.coef[i] - self.coef[v])
-                if self.ridge:
-                    self.gradient[v] -= self.ridge[v] * self.changes[changed - 1]
                 self.set_coef(v, self.ws.coef[i])
         self.in_round = False
         self.stuck |= not changed
@@ -397,7 +452,7 @@ cdef class SMO(Loop):
         cdef Py_ssize_t left = self.max_steps - self.steps
         cdef int code = OK
         if not self.whole:  # a stale working set is not worth solving for ever
-            left = min(left, <Py_ssize_t>((TUNE[9] if self.active > self.ws.size else 200) * self.ws.size) - self.round_steps)
+            left = min(left, (10 if self.active > self.ws.size else 200) * self.ws.size - self.round_steps)
         cdef StepStatus outcome = self.kernel(self.single).tiles.take_steps(
             &self.ws, self.target, min(budget, left, <Py_ssize_t>LOG_SIZE), &steps)
         self.steps += steps
@@ -423,10 +478,10 @@ cdef class SMO(Loop):
             self.status = BROKE_DOWN
             return OK
         if self.gap > self.tol and not self.stuck and self.steps < self.max_steps:
-            if self.levels and not self.restored_early and self.gap <= TUNE[4] * self.tol:
+            if self.levels and not self.restored_early and self.gap <= 10 * self.tol:
                 self.restored_early = True
                 return self.restore()
-            if self.shrinking and self.active > 320:
+            if self.shrinking and self.active > FEW_VARIABLES:
                 self.shrink()
             return (OK if self.whole else self.record(self.gap)) or self.begin_round()
         if self.levels:
@@ -436,7 +491,7 @@ cdef class SMO(Loop):
             self.refreshes += 1
             self.stuck = (self.stuck and not self.single) or self.refreshes > MOST_REFRESHES
             self.single = False
-            return self.recompute(False, doubtful) or self.restore()
+            return self.recompute(doubtful) or self.restore()
         self.status = CONVERGED if self.gap <= self.tol else STALLED
         return OK
 
@@ -450,14 +505,12 @@ cdef class SMO(Loop):
             if not self.whole:
                 spent += <Py_ssize_t>((self.entries - entries) * entry_cost(&self.exact.kernel) / STEP_COST)
         if self.status != RUNNING and self.memory:
-            self.settle_levels()
+            self.settle_biases()
             self.in_round = False
             self.release()
         return code
 
-    cdef readonly double[2] biases
-
-    cdef void settle_levels(self) noexcept nogil:
+    cdef void settle_biases(self) noexcept nogil:
         """Each group's multiplier: the mean over its free variables, or the middle of what the bounds allow."""
         cdef Py_ssize_t v, count
         cdef double total, top, bottom
@@ -478,7 +531,7 @@ cdef class SMO(Loop):
     @property
     def solution(self):
         """A copy of the coefficients as they now stand."""
-        solution = self.arrays[0][0].copy()
+        solution = self.state[0].copy()
         cdef double* coef = doubles(solution, self.size)
         cdef Py_ssize_t i
         for i in range(self.ws.size if self.in_round else 0):

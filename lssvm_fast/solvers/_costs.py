@@ -75,7 +75,9 @@ class Costs:
                 products = Products(single, stored)
                 check = self.product(ON_THE_FLY if single else products) + PYTHON_CALL
                 fixed, restarts = rounds * check + stored * self.filling(single), 2 * (rounds - 1)
-                ways.append((products, stored * triangle_bytes(self.size, single), self.product(products), restarts, fixed))
+                ways.append(
+                    (products, stored * triangle_bytes(self.size, single), self.product(products), restarts, fixed)
+                )
         return ways
 
     def iterating(self, steps: float, extra: float, memory: float, singles: bool = True) -> tuple[float, Products]:
@@ -133,7 +135,9 @@ class Costs:
         """A fit to CG's step counts over kernels, ranks and values of C; usually within a factor of 1.5."""
         return self.digits / 8 * (3 + 10 * math.sqrt(spread))
 
-    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, singles: bool = True) -> tuple[float, Products]:
+    def iterating_on_low_rank(
+        self, rank: int, steps: float, single: bool, singles: bool = True
+    ) -> tuple[float, Products]:
         room = self.memory - self.low_rank_bytes(rank, single) * 0.6
         cost, products = self.iterating(steps, 2 * self.reading(self.size * rank, single) + 10 * rank**2, room, singles)
         return cost + (self.size * rank * (rank / 2 + 100) + rank**3 / 6) * (0.5 if single else 1), products

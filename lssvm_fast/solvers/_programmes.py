@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lssvm_fast import _core
 from lssvm_fast._validation import Floats, Indices
 
 
@@ -19,9 +20,10 @@ class Programme:
     epsilon: float = 0.0
     split: int | None = None
     ridge: Floats | None = None
+    known: Floats | None = None  # see the loop's `state`
 
 
-@dataclass(frozen=True)
+@dataclass
 class Solution:
     rows: Indices
     coef: Floats
@@ -29,10 +31,23 @@ class Solution:
     gap: float
     steps: int
     history: Floats
+    programme: Programme | None = None
+    state: Floats | None = None
 
-    def without_zeros(self) -> "Solution":
-        used = np.flatnonzero(self.coef)
-        return replace(self, rows=self.rows[used], coef=self.coef[used])
+    def compact(self) -> "Solution":
+        """Only what a model needs."""
+        used = self.coef.nonzero()[0]
+        return Solution(self.rows[used], self.coef[used], self.biases, self.gap, self.steps, self.history[-1:])
+
+
+def resumed(programme: Programme, last: Solution, same_kernel: bool) -> Programme:
+    """With a warm start, if the last solution had the same variables."""
+    old = last.programme
+    assert old is not None and last.state is not None
+    if programme.split != old.split or programme.rows.tobytes() != old.rows.tobytes():
+        return programme
+    start, known = _core.resume(programme, old, last.state)
+    return replace(programme, start=start, known=known if same_kernel else None)
 
 
 def _filled(bounds: Floats, total: float) -> Floats:

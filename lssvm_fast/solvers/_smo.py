@@ -40,18 +40,16 @@ def _start(
     tol: float,
     max_iter: int | None,
     whole: bool = False,
-    **options: bool,
+    **options: Any,
 ) -> _core.SMO:
     # float32 helps only while its rounding of a full-length step stays under tol.
-    reach = max(programme.high.max(), -programme.low.min())
-    single = (
-        not whole and len(programme.rows) > 100 and reach * operator.bound * 2**-24 < tol and operator.allows_single
-    )
+    reach = max(programme.high.max(), -programme.low.min()) * operator.bound + 10 * programme.epsilon
+    single = not whole and len(programme.rows) > 100 and reach * 2**-24 < tol and operator.allows_single
     errors = operator.product_error(False), operator.product_error(True) if single else 0.0
     return _core.SMO(
         operator.tiled(), operator.tiled(True) if single else None, errors, programme.rows, programme.linear,
         programme.low, programme.high, programme.start, tol, step_limit(len(programme.rows), max_iter),
-        programme.epsilon, programme.split, programme.ridge, whole, **options,
+        programme.epsilon, programme.split, programme.ridge, whole, known=programme.known, **options,
     )  # fmt: skip
 
 
@@ -61,7 +59,9 @@ def _solution(programme: Programme, loop: _core.SMO) -> Solution:
             "The SVM's objective is unbounded, or overflows. With C=inf, no kernel separates equal rows that have "
             "different targets: use a finite C, and scale X."
         )
-    return Solution(programme.rows, loop.solution, loop.biases, loop.gap, loop.steps, loop.history)
+    return Solution(
+        programme.rows, loop.solution, loop.biases, loop.gap, loop.steps, loop.history, programme, loop.state
+    )
 
 
 def _next_batch(waiting: Iterator[Programme]) -> list[Programme]:
@@ -82,11 +82,16 @@ def solve_programmes(
     max_iter: int | None,
     progress: Progress = SILENT,
     shrinking: bool = True,
+    cache_bytes: float = 0.0,
 ) -> Iterator[Solution]:
     """Solve `count` programmes on one kernel, side by side where that is faster."""
     operator, waiting, done = operator.compiled, iter(programmes), 0
+    cache_bytes /= min(count, _core.thread_count())
     while batch := _next_batch(waiting):
-        loops = [_start(operator, programme, tol, max_iter, shrinking=shrinking) for programme in batch]
+        loops = [
+            _start(operator, programme, tol, max_iter, shrinking=shrinking, cache_bytes=cache_bytes, alone=count == 1)
+            for programme in batch
+        ]
         small = [loop for programme, loop in zip(batch, loops, strict=True) if len(programme.rows) < SHARED_SIZE]
         while len(small := [loop for loop in small if loop.status == _core.Status.running]) > 1:
             _core.advance_together(small, PAUSE)
@@ -104,11 +109,11 @@ def solve_programmes(
 def warn_of_gap(gap: float, tol: float, max_iter: int | None, steps: int) -> None:
     if gap <= tol:
         return
-    if steps == max_iter:
-        cause = f"max_iter={max_iter} was reached. Raise it, or consider scaling the features"
-    else:
-        cause = "it made too little progress. Badly scaled features are the usual cause: try scaling them, or a lower C"
-    message = f"Solver terminated early, at a KKT gap of {gap:.3g} with tol={tol:g}: {cause}."
+    cause = f"max_iter={max_iter}" if steps == max_iter else "too little progress; try scaling, or a lower C"
+    message = (
+        f"Solver terminated early ({cause}).  Consider pre-processing your data with StandardScaler or MinMaxScaler. "
+        f"It reached a KKT gap of {gap:.3g}, with tol={tol:g}."
+    )
     warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 

@@ -1,0 +1,160 @@
+"""Kernel columns that SMO keeps, where an entry costs far more to compute than to read.
+
+Columns are added until the memory is full, and never evicted. They cover the variables given to `cover`, so that
+after shrinking the same memory can hold more and shorter columns.
+"""
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from lssvm_fast._loops.interface cimport select
+from lssvm_fast._loops.kernel cimport block
+from lssvm_fast._loops.runtime cimport NO_MEMORY, OK, allocate, run_tasks, workers_for
+
+cdef enum:
+    STRETCH = 1024  # entries of each column in one task
+
+
+cdef int open_cache(Cache* cache, const Kernel* kernel, const Py_ssize_t* rows, Py_ssize_t variables,
+                    double budget) noexcept nogil:
+    cache.kernel, cache.rows, cache.variables = kernel, rows, variables
+    cache.entries = <Py_ssize_t>min(budget / sizeof(float), <double>variables * variables)
+    cache.columns = <float*>allocate(cache.entries * sizeof(float))
+    cache.place_of = <Py_ssize_t*>allocate((5 * variables + 64) * sizeof(Py_ssize_t))
+    cache.sums = <double*>allocate(variables * sizeof(double))
+    if not (cache.columns and cache.place_of and cache.sums):
+        return NO_MEMORY
+    cache.slot_of, cache.covered_rows = cache.place_of + variables, cache.place_of + 2 * variables
+    cache.scratch = cache.place_of + 3 * variables
+    return OK
+
+
+cdef void close_cache(Cache* cache) noexcept nogil:
+    free(cache.columns)
+    free(cache.place_of)
+    free(cache.sums)
+    memset(cache, 0, sizeof(Cache))
+
+
+cdef void cover(Cache* cache, const Py_ssize_t* variables, Py_ssize_t count) noexcept nogil:
+    """Empty the cache. From now on, only these variables may be asked about."""
+    cdef Py_ssize_t i
+    cache.height, cache.slots, cache.used = count, cache.entries // max(count, 1), 0
+    for i in range(cache.variables):
+        cache.slot_of[i] = -1
+    for i in range(count):
+        cache.place_of[variables[i]], cache.covered_rows[i] = i, cache.rows[variables[i]]
+
+
+cdef struct Combination:
+    const Cache* cache
+    const Py_ssize_t* sources
+    const double* x
+    Py_ssize_t count
+
+
+cdef int combine_stretch(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Combination* job = <Combination*>data
+    cdef const Cache* cache = job.cache
+    cdef Py_ssize_t i, k, c, slot, first = index * STRETCH, length = min(cache.height - first, <Py_ssize_t>STRETCH)
+    cdef float partial[STRETCH]
+    cdef float weights[4]
+    cdef const float* columns[4]
+    memset(cache.sums + first, 0, length * sizeof(double))
+    memset(partial, 0, sizeof(partial))
+    for k in range(0, job.count, 4):  # four streams from memory at once
+        for c in range(4):
+            slot = cache.slot_of[job.sources[k + c]] if k + c < job.count else -1
+            weights[c] = <float>job.x[k + c] if slot >= 0 else 0
+            columns[c] = cache.columns + max(slot, 0) * cache.height + first
+        for i in range(length if cache.used else 0):
+            partial[i] += ((weights[0] * columns[0][i] + weights[1] * columns[1][i])
+                           + (weights[2] * columns[2][i] + weights[3] * columns[3][i]))
+        if k % 64 == 60 or k + 4 >= job.count:  # as in a tile, so that the same error bound holds
+            for i in range(length):
+                cache.sums[first + i] += partial[i]
+                partial[i] = 0
+    return OK
+
+
+cdef int cached_product(Cache* cache, const Py_ssize_t* targets, Py_ssize_t count, Py_ssize_t* sources, double* x,
+                        Py_ssize_t* remaining, double* out) noexcept nogil:
+    """out = K[targets, sources] · x over the sources that are cached or fit. The others stay in `sources` and `x`."""
+    cdef Py_ssize_t i, total = remaining[0], added = 0
+    for i in range(total):
+        if cache.slot_of[sources[i]] < 0 and cache.used + added < cache.slots:
+            cache.slot_of[sources[i]], cache.scratch[added] = cache.used + added, cache.rows[sources[i]]
+            added += 1
+    cdef int code = block(cache.kernel, select(cache.kernel.rows, cache.scratch, added),
+                          select(cache.kernel.rows, cache.covered_rows, cache.height),
+                          cache.columns + cache.used * cache.height, cache.height)
+    cache.used += added
+    cdef Combination job = Combination(cache, sources, x, total)
+    code = code or run_tasks(combine_stretch, &job, (cache.height + STRETCH - 1) // STRETCH,
+                             workers_for(8.0 * total * cache.height))
+    for i in range(count):
+        out[i] = cache.sums[cache.place_of[targets[i]]]
+    remaining[0] = 0
+    for i in range(total):
+        if cache.slot_of[sources[i]] < 0:
+            sources[remaining[0]], x[remaining[0]] = sources[i], x[i]
+            remaining[0] += 1
+    return code
+
+
+cdef struct Square:
+    const Cache* cache
+    const Py_ssize_t* members
+    const Py_ssize_t* places
+    const Py_ssize_t* missing
+    Py_ssize_t size, missed
+    float* out
+    const float* computed
+
+
+cdef int gather_row(void* data, Py_ssize_t i, int worker) noexcept nogil:
+    cdef Square* job = <Square*>data
+    cdef Py_ssize_t j
+    cdef const float* column
+    if job.members[i] < 0:
+        memset(job.out + i * job.size, 0, job.size * sizeof(float))
+    elif job.cache.slot_of[job.members[i]] >= 0:
+        column = job.cache.columns + job.cache.slot_of[job.members[i]] * job.cache.height
+        for j in range(job.size):
+            job.out[i * job.size + j] = column[job.places[j]]
+    return OK
+
+
+cdef int complete_row(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """A member without a column: by symmetry from those with one, and from the computed square for the rest."""
+    cdef Square* job = <Square*>data
+    cdef Py_ssize_t j, i = job.missing[index], other = 0
+    for j in range(job.size):
+        if other < job.missed and job.missing[other] == j:
+            job.out[i * job.size + j] = job.computed[index * job.missed + other]
+            other += 1
+        else:
+            job.out[i * job.size + j] = job.out[j * job.size + i]
+    return OK
+
+
+cdef int cached_square(Cache* cache, const Py_ssize_t* members, Py_ssize_t size, float* square) noexcept nogil:
+    """K among the members, where -1 is padding."""
+    cdef Py_ssize_t* places = cache.scratch
+    cdef Py_ssize_t* missing = cache.scratch + size
+    cdef Py_ssize_t* missing_rows = <Py_ssize_t*>cache.sums
+    cdef Py_ssize_t i, missed = 0
+    for i in range(size):
+        places[i] = cache.place_of[members[i]] if members[i] >= 0 else 0
+        if members[i] >= 0 and cache.slot_of[members[i]] < 0:
+            missing[missed], missing_rows[missed] = i, cache.rows[members[i]]
+            missed += 1
+    cdef float* computed = <float*>allocate(missed * missed * sizeof(float))
+    if not computed:
+        return NO_MEMORY
+    cdef Square job = Square(cache, members, places, missing, size, missed, square, computed)
+    cdef int workers = workers_for(30.0 * size * size)
+    cdef int code = (block(cache.kernel, select(cache.kernel.rows, missing_rows, missed),
+                           select(cache.kernel.rows, missing_rows, missed), computed, missed)
+                     or run_tasks(gather_row, &job, size, workers) or run_tasks(complete_row, &job, missed, workers))
+    free(computed)
+    return code

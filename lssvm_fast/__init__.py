@@ -6,12 +6,14 @@ from pkgutil import extend_path
 # In a checkout's root this folder hides the installed package. This finds the compiled modules there.
 __path__ = extend_path(__path__, __name__)
 
-from lssvm_fast import datasets, solvers
+from lssvm_fast import datasets, plot, solvers
 from lssvm_fast._config import show_config
 from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
 from lssvm_fast._estimators.one_class import OneClassSVM
+from lssvm_fast._estimators.robust import RobustLSSVMRegressor
 from lssvm_fast._estimators.svc import SVC, NuSVC
 from lssvm_fast._estimators.svr import SVR, NuSVR
+from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
 from lssvm_fast._kernels import kernel_matrix
 
 __version__ = version("lssvm_fast")
@@ -19,12 +21,16 @@ __all__ = [
     "SVC",
     "SVR",
     "LSSVMClassifier",
+    "LSSVMClassifierCV",
     "LSSVMRegressor",
+    "LSSVMRegressorCV",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "RobustLSSVMRegressor",
     "datasets",
     "kernel_matrix",
+    "plot",
     "show_config",
     "solvers",
 ]

@@ -35,7 +35,7 @@ class ExactModel(LeastSquaresModel):
 
     def _own_rows(self, data: TrainingSet) -> Rows:
         """Rows that the caller cannot change later. A precomputed matrix is not kept, so it needs no copy."""
-        return data.X if data.is_copy or self._is_precomputed else data.X.copy()
+        return data.X if len(data.kept) < data.given_rows or self._is_precomputed else data.X.copy()
 
     def _solve(
         self,
@@ -57,13 +57,13 @@ class ExactModel(LeastSquaresModel):
         self.solver_, self.residual_ = solution.solver, solution.residual
         solution.warn()
 
-    def _warn_if_identity(self, kernel: Kernel, data: TrainingSet, C: float, solution: LSSVMSolution) -> None:
+    def _warn_if_identity(self, kernel: Kernel, data: TrainingSet, C: Any, solution: LSSVMSolution) -> None:
         """The solved system gives (K − I) α without another product."""
         if isinstance(self.gamma, str) or kernel.name not in ("rbf", "laplacian") or len(data.kept) < 5:
             return
         step, bias = max(1, len(data.kept) // 15), float(solution.intercepts[0])
-        sample = (values[::step].tolist() for values in (data.targets[0], solution.coef[0], data.weights))
-        alone = [abs(y - bias - a - a / (C * w)) < 1e-4 * abs(a) for y, a, w in zip(*sample, strict=True)]
+        sample = (values[::step].tolist() for values in (data.targets[0], solution.coef[0], C * data.weights))
+        alone = [abs(y - bias - a - a / w) < 1e-4 * abs(a) for y, a, w in zip(*sample, strict=True)]
         if sum(alone) > 0.6 * len(alone):
             warnings.warn(
                 "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from lssvm_fast._estimators.base import KernelModel
-from lssvm_fast._estimators.targets import check_labels, check_targets
+from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of
 from lssvm_fast._kernels import Kernel, make_kernel
 from lssvm_fast._validation import Floats, Indices, Rows, check_weights
 
@@ -22,7 +22,7 @@ class TrainingSet:
     sample_weights: Floats  # without the class weights
     kept: Indices  # their places in the caller's X
     flat: bool  # there is one output, and no axis for it
-    is_copy: bool
+    given_rows: int
 
 
 class LeastSquaresModel(KernelModel):
@@ -30,6 +30,7 @@ class LeastSquaresModel(KernelModel):
     degree: int
     coef0: float
     kernel_params: Any
+    classes_: Any
     _is_classifier: ClassVar[bool]
 
     def _read_targets(self, y: Any, sample_weights: Floats) -> tuple[Floats, Floats, bool]:
@@ -42,9 +43,9 @@ class LeastSquaresModel(KernelModel):
         targets, weights, flat = self._read_targets(y, sample_weights)
         kept = weights.nonzero()[0]
         if len(kept) == len(weights):
-            return TrainingSet(rows, targets, weights, sample_weights, kept, flat, False)
+            return TrainingSet(rows, targets, weights, sample_weights, kept, flat, len(weights))
         rows = rows[np.ix_(kept, kept)] if self._is_precomputed else rows[kept]
-        return TrainingSet(rows, targets[:, kept], weights[kept], sample_weights[kept], kept, flat, True)
+        return TrainingSet(rows, targets[:, kept], weights[kept], sample_weights[kept], kept, flat, len(weights))
 
     def _make_kernel(self, X: Rows, sample_weights: Floats | None, gamma: Any) -> Kernel:
         return make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
@@ -90,13 +91,10 @@ class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     def _decisions_from(self, sums: Floats) -> Floats:
         return self._outputs_from(sums)
 
-    def _labels_of(self, decisions: Floats) -> Any:
-        return self.classes_[(decisions > 0).astype(np.intp) if decisions.ndim == 1 else decisions.argmax(axis=1)]
-
     def decision_function(self, X: Any) -> Floats:
         """For two classes, one value a row that is positive for `classes_[1]`; otherwise a column for each class."""
         return self._evaluate(X, self._decisions_from)
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value."""
-        return self._evaluate(X, lambda sums: self._labels_of(self._decisions_from(sums)))
+        return self._evaluate(X, lambda sums: labels_of(self._decisions_from(sums), self.classes_))

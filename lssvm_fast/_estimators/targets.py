@@ -42,6 +42,15 @@ def one_vs_rest(codes: Indices, classes: int) -> Floats:
     return np.where(codes == np.arange(classes == 2, classes)[:, None], 1.0, -1.0)
 
 
+def codes_of(signs: Floats) -> Indices:
+    """The class that targets, or outputs, point to. They have a row each."""
+    return (signs[0] > 0).astype(np.intp) if len(signs) == 1 else signs.argmax(axis=0)
+
+
+def labels_of(decisions: Floats, classes: Any) -> Any:
+    return classes[codes_of(decisions.reshape(len(decisions), -1).T)]
+
+
 def _encode(y: Any, rows: int) -> tuple[Any, Indices]:
     _require_y(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf"):

@@ -106,7 +106,7 @@ class FeatureOperator(KernelOperator):
         self.kernel, self.size, self._features = kernel, X.shape[0], X.shape[1]
         self._distance = kernel.name in DISTANCE_KERNELS
         self._tiled: dict[bool, _core.TiledKernel] = {}
-        brief = brief or self.size**2 * self._features < 3e6
+        brief = brief or self.size**2 * self._features < 4e6
         self._given = X
         self._sparse = (sparse.issparse(X) or not brief) and suits_sparse(X)
         self._X = X.toarray() if sparse.issparse(X) and not self._sparse else X

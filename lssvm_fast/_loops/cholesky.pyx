@@ -2,14 +2,12 @@
 
 LAPACK would need the whole square, and its threaded dpotrf crashes on large matrices in some builds.
 """
-import numpy as np
-
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.interface cimport PANEL, TILE, panels_for, rows_in
 from lssvm_fast._loops.operators cimport Operator
-from lssvm_fast._loops.panels cimport Layout, Panels, Triangle, product, tile_at
+from lssvm_fast._loops.panels cimport Layout, Panels, Triangle, add_to_diagonal, product, tile_at
 from lssvm_fast._loops.runtime cimport NO_MEMORY, OK, allocate, check, doubles, run_tasks, workers_for
 
 cdef enum:
@@ -114,10 +112,11 @@ def divide(Panels rows not None, Triangle factor not None, Py_ssize_t first=0, b
 
 def inverse_root(Triangle factor not None):
     """factor⁻ᵀ, whose product with its own transpose is the matrix's inverse."""
-    root = Panels(factor.size, factor.size)
-    index = np.arange(factor.size)
+    cdef Panels root = Panels(factor.size, factor.size, factor.array.itemsize == 4)
+    cdef Py_ssize_t i
     root.array.fill(0)
-    root.array[index // PANEL, index, index % PANEL] = 1
+    for i in range(factor.size):
+        add_to_diagonal(&root.layout, i, 1)
     divide(root, factor, 0, True)
     return root
 

@@ -337,6 +337,7 @@ cdef class TiledKernel(Operator):
     def product(self, Points others, vectors, bounds):
         """k(others, own) times each row of `vectors`, summed apart over each segment between `bounds`."""
         cdef Selection rows = self.selection(others, None), columns = self.selection(None, None)
+        vectors = np.ascontiguousarray(vectors)
         cdef Py_ssize_t count = len(vectors), segments = len(bounds) - 1
         result = np.empty((segments, count, rows.count))
         cdef const Py_ssize_t* edges = positions(bounds, self.size + 1)

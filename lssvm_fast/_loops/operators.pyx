@@ -18,6 +18,7 @@ cdef class Operator:
 
     def __call__(self, vectors):
         """The map applied to each row."""
+        vectors = np.ascontiguousarray(vectors)
         cdef Py_ssize_t count = len(vectors)
         result = np.empty((count, self.size))
         cdef const double* x = doubles(vectors, count * self.size)

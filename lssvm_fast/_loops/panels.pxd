@@ -18,6 +18,14 @@ cdef inline double entry_at(const Layout* matrix, Py_ssize_t row, Py_ssize_t col
     return (<double*>tile_at(matrix, row // PANEL, 0))[column * PANEL + row % PANEL]
 
 
+cdef inline void add_to_diagonal(const Layout* matrix, Py_ssize_t row, double value) noexcept nogil:
+    cdef char* tile = tile_at(matrix, row // PANEL, row // PANEL)
+    if matrix.tiles.itemsize == 4:
+        (<float*>tile)[row % PANEL * (PANEL + 1)] += value
+    else:
+        (<double*>tile)[row % PANEL * (PANEL + 1)] += value
+
+
 cdef struct Sums:  # where workers add up vectors: the result itself for worker 0, and a buffer for each other
     double* result
     double* buffers

@@ -2,6 +2,7 @@
 import numpy as np
 
 cimport numpy as cnp
+from cython cimport floating
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
@@ -140,6 +141,32 @@ cdef int add_gram(const Layout* triangle, const Layout* source, const double* ro
     return code
 
 
+cdef struct Norms:
+    const Layout* matrix
+    Py_ssize_t first
+    double* out
+
+
+cdef inline void add_squares(const floating* panel, Py_ssize_t first, Py_ssize_t stop, double* out) noexcept nogil:
+    cdef floating sums[PANEL]
+    cdef Py_ssize_t column, r
+    memset(sums, 0, sizeof(sums))
+    for column in range(first, stop):
+        for r in range(PANEL):
+            sums[r] += panel[column * PANEL + r] * panel[column * PANEL + r]
+    for r in range(PANEL):
+        out[r] = sums[r]
+
+
+cdef int measure_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Norms* job = <Norms*>data
+    if job.matrix.tiles.itemsize == 4:
+        add_squares(<float*>tile_at(job.matrix, panel, 0), job.first, job.matrix.columns, job.out + panel * PANEL)
+    else:
+        add_squares(<double*>tile_at(job.matrix, panel, 0), job.first, job.matrix.columns, job.out + panel * PANEL)
+    return OK
+
+
 cdef struct Copy:
     const double* source
     const Layout* target
@@ -185,11 +212,16 @@ cdef class Panels:
 
     def squared_norms(self, Py_ssize_t first=0):
         """Of each row, from column `first` on."""
-        part = self.array[:, first:]
-        return np.einsum("pcr,pcr->pr", part, part).ravel()[:self.layout.rows].astype(np.float64)
+        norms = np.zeros(len(self.array) * PANEL)
+        cdef Norms job = Norms(&self.layout, max(first, 0), doubles(norms, len(norms)))
+        with nogil:
+            check(run_tasks(measure_panel, &job, panels_for(self.layout.rows),
+                            workers_for(8.0 * self.layout.rows * self.layout.columns)))
+        return norms[:self.layout.rows]
 
     def product(self, vectors, bint transposed=False):
         """The matrix, or its transpose, times each row of `vectors`."""
+        vectors = np.ascontiguousarray(vectors)
         cdef Py_ssize_t count = len(vectors)
         outputs, inputs = (self.layout.columns, self.layout.rows) if transposed else self.shape
         result = np.empty((count, outputs))
@@ -240,13 +272,8 @@ cdef class Triangle(Operator):
     def add_diagonal(self, values):
         cdef const double* value = doubles(values, self.size)
         cdef Py_ssize_t i
-        cdef char* tile
         for i in range(self.size):
-            tile = tile_at(&self.layout, i // PANEL, i // PANEL)
-            if self.layout.tiles.itemsize == 4:
-                (<float*>tile)[i % PANEL * (PANEL + 1)] += value[i]
-            else:
-                (<double*>tile)[i % PANEL * (PANEL + 1)] += value[i]
+            add_to_diagonal(&self.layout, i, value[i])
 
     def add_outer(self, Panels factor not None):
         """Add factor · factorᵀ."""

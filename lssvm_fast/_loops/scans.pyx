@@ -41,7 +41,7 @@ def column_moments(X, weights):
 def row_norms(vectors, weights):
     """The length of each row, with its squares weighted if `weights` is given."""
     cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
-    norms = np.empty(count)
+    vectors, norms = np.ascontiguousarray(vectors), np.empty(count)
     cdef const double* x = doubles(vectors, count * size)
     cdef const double* weight = NULL if weights is None else doubles(weights, size)
     cdef double* norm = doubles(norms, count)
@@ -100,6 +100,7 @@ cdef int find_non_finite(void* data, Py_ssize_t index, int worker) noexcept nogi
 
 
 def all_finite(values):
+    values = values.ravel("K")
     cdef Scan job = Scan(<uint64_t*>doubles(values, values.size), values.size)
     cdef int code
     with nogil:

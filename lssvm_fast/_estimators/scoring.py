@@ -1,0 +1,65 @@
+"""scikit-learn's scorers, applied to outputs that are already known."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from lssvm_fast._estimators.targets import codes_of, labels_of
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.probabilities import calibrate, probabilities
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._tuning.search import Scorer
+from lssvm_fast._validation import Floats
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """A scorer's X is the predictions themselves."""
+
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class _EchoClassifier(ClassifierMixin, BaseEstimator):
+    """A scorer's X is the uncalibrated outputs."""
+
+    classes_: Any
+    calibration: Callable[[], tuple[float, Floats]]
+
+    def decision_function(self, X: Floats) -> Floats:
+        return X
+
+    def predict(self, X: Floats) -> Any:
+        return labels_of(X, self.classes_)
+
+    def predict_proba(self, X: Floats) -> Floats:
+        slope, offsets = self.calibration()
+        return probabilities(slope * X + offsets)
+
+
+def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
+    """It scores the outputs of all folds together."""
+    if scoring is None:
+        return None
+    if not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be None, a scorer's name or a callable, not {scoring!r}.")
+    scorer = get_scorer(scoring)
+
+    def score(sample: Sample, held: HeldOut) -> float:
+        targets, weights = sample.targets[:, held.rows], sample.weights[held.rows]
+        echo: Any = _Echo() if classes is None else _EchoClassifier()
+        truth = targets[0] if flat else targets.T
+        if classes is not None:
+            codes = codes_of(targets)
+            truth, echo.classes_, echo.calibration = classes[codes], classes, lambda: calibrate(held.outputs, codes, weights)
+        outputs = held.outputs[0] if flat else held.outputs.T
+        if np.ptp(weights) == 0:
+            return float(scorer(echo, outputs, truth))
+        if not (weights % 1).any() and weights.sum() <= 100 * len(weights):  # merged rows suit any scorer as repeats
+            repeats = weights.astype(np.intp)
+            return float(scorer(echo, outputs.repeat(repeats, axis=0), truth.repeat(repeats, axis=0)))
+        return float(scorer(echo, outputs, truth, sample_weight=weights))
+
+    return score

@@ -1,0 +1,140 @@
+"""Pictures that scikit-learn's displays do not draw. They need matplotlib: install the `plot` extra.
+
+Each function draws on the given `Axes`, or on a new one, and returns it.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from lssvm_fast._validation import check_floats, check_length
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["convergence", "error_path", "interval", "tuning_surface"]
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _attribute(model: Any, name: str, kinds: str) -> Any:
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
+    if not hasattr(model, name):
+        raise ValueError(f"This picture is of {kinds}, not of {type(model).__name__}.")
+    return getattr(model, name)
+
+
+def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+    """Draw the residual, or SMO's gap, step by step. Call it again with the same `ax` to compare solvers.
+
+    Parameters
+    ----------
+    result : a solver's result, or a fitted exact LS-SVM
+    ax : Axes, default=None
+    label : str, default=None
+        For the legend. None is the solver's name.
+    """
+    is_model = hasattr(result, "fit")
+    history = _attribute(result, "history_" if is_model else "history", "a solver's result or an exact LS-SVM")
+    name = result.solver_ if is_model else type(result).__name__.removesuffix("Result").lower()
+    ax = _axes(ax)
+    shown = np.where(history > 0, history, np.nan)
+    ax.semilogy(np.arange(1, len(history) + 1), shown, marker="o" if len(history) < 30 else "", label=label or name)
+    figure = "KKT gap" if name == "smo" else "relative residual" if is_model else "residual norm"
+    ax.set(xlabel="step", ylabel=figure if ax.get_ylabel() in ("", figure) else "residual or gap")
+    ax.legend()
+    return ax
+
+
+def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw the held-out score of each trial over C and gamma, and mark the choice.
+
+    Parameters
+    ----------
+    model : a fitted LSSVMClassifierCV or LSSVMRegressorCV
+    ax : Axes, default=None
+    """
+    results = _attribute(model, "cv_results_", "a tuned LS-SVM")
+    ax, scores, best = _axes(ax), results["mean_test_score"], results["rank_test_score"].argmin()
+    gammas, gamma_label = results["gamma_multiple"], "gamma, as a multiple of the base"
+    if np.isnan(gammas).any():
+        gammas, gamma_label = np.array([1.0 if g is None else np.mean(g) for g in results["param_gamma"]]), "gamma"
+    Cs, usable = results["param_C"], np.isfinite(scores) & (gammas > 0)
+    star: dict[str, Any] = {"marker": "*", "s": 220, "color": "tab:red", "edgecolors": "white", "zorder": 3, "label": "chosen"}
+    logs = np.log10(np.column_stack([Cs, gammas])[usable])
+    if np.linalg.matrix_rank(logs - logs[0], 1e-6) < 2:
+        x, x_label = (Cs, "C") if np.ptp(Cs) > 0 and np.ptp(gammas) == 0 else (gammas, gamma_label)
+        ax.plot(np.sort(x), scores[x.argsort()], "o-")
+        ax.scatter(x[best], scores[best], **star)
+        ax.set(xscale="log", xlabel=x_label, ylabel="held-out score")
+    else:
+        from matplotlib.colors import BoundaryNorm
+        from matplotlib.tri import Triangulation
+
+        # Levels at quantiles show the valley near the best, which even spacing would flatten.
+        levels = np.unique(np.append(np.quantile(scores[usable], np.linspace(0, 1, 9)), np.nextafter(scores[best], np.inf)))
+        levels = np.delete(levels, -2) if len(levels) > 2 else levels
+        mesh = Triangulation(Cs[usable], gammas[usable], Triangulation(*logs.T).triangles)
+        filled = ax.tripcolor(mesh, scores[usable], shading="gouraud", norm=BoundaryNorm(levels, 256))
+        ax.figure.colorbar(filled, ax=ax, label="held-out score", format="%.4g")
+        ax.scatter(Cs, gammas, s=14, color="white", edgecolors="black", linewidths=0.6, label="tried", clip_on=False)
+        ax.scatter(Cs[best], gammas[best], clip_on=False, **star)
+        ax.set(xscale="log", yscale="log", xlabel="C", ylabel=gamma_label)
+    ax.legend()
+    return ax
+
+
+def interval(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None, *, coverage: float = 0.9) -> "Axes":
+    """Draw a fit with its prediction interval: over the feature if there is one, and otherwise over the rows.
+
+    Parameters
+    ----------
+    model : a fitted LSSVMRegressorCV of one target
+    X : array-like of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,), default=None
+        Observations to draw as points.
+    ax : Axes, default=None
+    coverage : float, default=0.9
+    """
+    ends = _attribute(model, "predict_interval", "an LSSVMRegressorCV")(X, coverage)
+    if ends[0].size != 2:
+        raise ValueError("This picture is of a model of one target.")
+    one_feature, names = model.n_features_in_ == 1, getattr(model, "feature_names_in_", ["x"])
+    x = check_floats(X, "X", (2,))[:, 0] if one_feature else np.arange(len(ends))
+    ax, order = _axes(ax), x.argsort()
+    low, high = ends.reshape(-1, 2)[order].T
+    ax.fill_between(x[order], low, high, alpha=0.25, linewidth=0, label=f"{100 * coverage:g}% interval")
+    ax.plot(x[order], (low + high) / 2, label="prediction")
+    if y is not None:
+        check_length(y := check_floats(y, "y"), "y", len(x), "X")
+        ax.plot(x, y, ".", color="black", markersize=3, label="observed")
+    ax.set_xlabel(names[0] if one_feature else "row", parse_math=False)
+    ax.set_ylabel("y")
+    ax.legend()
+    return ax
+
+
+def error_path(model: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw a sparse LS-SVM's error after each support vector, and mark how many it kept.
+
+    Parameters
+    ----------
+    model : a fitted SparseLSSVMClassifier or SparseLSSVMRegressor
+    ax : Axes, default=None
+    """
+    path, ax = _attribute(model, "error_path_", "a sparse LS-SVM"), _axes(ax)
+    ax.plot(np.arange(1, len(path) + 1), path, label="training, with the penalty")
+    if (held_out := model.validation_path_) is not None:
+        ax.plot(np.arange(1, len(held_out) + 1), held_out, label="held out")
+    ax.axvline(len(model.support_), color="gray", linestyle=":", label=f"{len(model.support_)} kept")
+    ax.set(xlabel="support vectors", ylabel="mean squared error", yscale="log" if path.all() else "linear")
+    ax.legend()
+    return ax

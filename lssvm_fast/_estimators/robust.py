@@ -10,17 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
-from lssvm_fast._estimators.least_squares import LeastSquaresRegressor, TrainingSet
+from lssvm_fast._estimators.least_squares import LeastSquaresRegressor
 from lssvm_fast._kernels import make_operator
 from lssvm_fast._progress import Progress
-from lssvm_fast._validation import Floats, check_choice, check_count, check_number
-from lssvm_fast.solvers._lssvm import LSSVMSolution
+from lssvm_fast._resources import memory_limit
+from lssvm_fast._tuning.reweighting import SETTLED, WEIGHTINGS, reweight
+from lssvm_fast._tuning.sample import Sample, merged
+from lssvm_fast._validation import check_choice, check_count, check_number
 from lssvm_fast.solvers._plans import Workspace
-from lssvm_fast.solvers._reweighting import WEIGHTINGS, robust_spreads, robust_weights
-
-HUBER_ROUNDS = 4  # outliers distort the first fit, and the weightings that discard rows need a sound one
-SPREAD_ROUNDS = 15  # then the spread is fixed, so that each round lowers one objective
-SETTLED = 1e-3
 
 PARAMETERS = {
     'weighting: {"huber", "hampel", "logistic", "myriad"}': "How a row's weight falls as its residual grows.",
@@ -62,39 +59,26 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
     ) -> None:
         self._set_parameters(locals())
 
-    def _reweight(self, workspace: Workspace, data: TrainingSet, C: float, progress: Progress) -> tuple[LSSVMSolution, Floats]:
-        weights, solution = np.ones(len(data.kept)), self._solve(workspace, data.targets, data.weights, C)
-        # Where most rows are fitted exactly, the spread would fall to 0.
-        least_spreads = 1e-12 * np.abs(data.targets).max(axis=1) + 1e-290
-        for rounds in range(check_count(self.max_reweights, "max_reweights") + 1):
-            residuals = data.targets - workspace.operator.product()(solution.coef) - solution.intercepts[:, None]
-            if rounds < SPREAD_ROUNDS:
-                spreads = np.maximum(robust_spreads(residuals, data.weights), least_spreads)
-            early = rounds < min(HUBER_ROUNDS, self.max_reweights - 1)
-            proposed = robust_weights("huber" if early else self.weighting, residuals, spreads)
-            change, self.n_reweights_ = float(np.abs(proposed - weights).max()), rounds
-            progress.approach("change of weights", change, SETTLED)
-            if (change <= SETTLED and not early) or rounds == self.max_reweights:
-                break
-            weights = proposed
-            update = self._solve(workspace, data.targets, data.weights * weights, C, solution.coef)
-            solution = update if update.steps else replace(update, solver=solution.solver, steps=solution.steps, history=solution.history)
-        if change > SETTLED:
-            message = f"The weights still changed by {change:.2g} after max_reweights={self.max_reweights} rounds."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        return solution, weights
-
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Each solve starts from the last."""
         self._check_solver_parameters()
         check_choice(self.weighting, "weighting", WEIGHTINGS)
         C, data = check_number(self.C, "C", 0), self._training_set(X, y, sample_weight)
-        kernel, rows = self._make_kernel(data.X, data.sample_weights, self.gamma), self._own_rows(data)
+        most_rounds, memory = check_count(self.max_reweights, "max_reweights"), memory_limit(self.max_memory)
+        sample, places = merged(Sample(data.X, data.targets, data.weights, data.weights, None, self._is_precomputed))
+        kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
         with Progress(self.verbose, type(self).__name__) as progress:
-            solution, weights = self._reweight(Workspace(make_operator(kernel, rows)), data, C, progress)
+            solution, weights, self.n_reweights_, change = reweight(
+                Workspace(make_operator(kernel, sample.X)), sample, C, self.bias, self.weighting, most_rounds, memory,
+                self._solve, progress,
+            )  # fmt: skip
+        if change > SETTLED:
+            message = f"The weights still changed by {change:.2g} after max_reweights={most_rounds} rounds."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        solution = replace(solution, coef=solution.coef[:, places] * (data.weights / sample.weights[places]))
         self.weights_ = np.zeros(data.given_rows)
-        self.weights_[data.kept] = weights
-        self._warn_if_identity(kernel, data, C * weights, solution)
-        self._set_solution(kernel, rows, data, solution)
+        self.weights_[data.kept] = weights[places]
+        self._warn_if_identity(kernel, data, C * weights[places], solution)
+        self._set_solution(kernel, self._own_rows(data), data, solution)
         return self

@@ -11,6 +11,7 @@ from lssvm_fast._config import show_config
 from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
 from lssvm_fast._estimators.one_class import OneClassSVM
 from lssvm_fast._estimators.robust import RobustLSSVMRegressor
+from lssvm_fast._estimators.sparse import SparseLSSVMClassifier, SparseLSSVMRegressor
 from lssvm_fast._estimators.svc import SVC, NuSVC
 from lssvm_fast._estimators.svr import SVR, NuSVR
 from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
@@ -28,6 +29,8 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "RobustLSSVMRegressor",
+    "SparseLSSVMClassifier",
+    "SparseLSSVMRegressor",
     "datasets",
     "kernel_matrix",
     "plot",

@@ -1,9 +1,10 @@
 """Checks of arguments. Clean float64 arrays take a fast path; all else goes through scikit-learn."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from hashlib import blake2b
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +91,20 @@ def same_rows(left: Rows, right: Rows) -> bool:
     return (left != right).nnz == 0 if sparse.issparse(left) else np.array_equal(left, right)
 
 
+def row_digests(X: Rows) -> Iterator[bytes]:
+    """A hash of each row's values. Up to 1,000 features, it does not depend on how they are stored."""
+    stays_sparse = sparse.issparse(X) and X.shape[1] > 1000
+    for first in range(0, X.shape[0], 256):
+        block = X[first : first + 256]
+        if stays_sparse:
+            (block := block.copy()).eliminate_zeros()
+            parts = map(slice, block.indptr[:-1], block.indptr[1:])
+            rows = (block.indices[part].astype(np.int32).tobytes() + block.data[part].tobytes() for part in parts)
+        else:  # adding 0 turns -0.0 into 0.0
+            rows = (row.tobytes() for row in (block.toarray() if sparse.issparse(X) else block) + 0.0)
+        yield from (blake2b(row, digest_size=16).digest() for row in rows)
+
+
 def check_symmetric(matrix: Any, name: str) -> Floats:
     """A square matrix that is symmetric to about float32's rounding."""
     matrix = check_floats(matrix, name, (2,))
@@ -106,19 +121,31 @@ def check_length(values: Any, name: str, length: int, other: str) -> None:
         raise ValueError(f"{name} and {other} have inconsistent numbers of samples: {values.shape[0]} and {length}.")
 
 
-def check_weights(sample_weight: Any, rows: int) -> Floats:
+def refuse_zero_weights() -> NoReturn:
+    raise ValueError(
+        "Invalid input - all samples have zero or negative weights. sample_weight must have a positive one."
+    )
+
+
+def check_some_weights(sample_weight: Any, rows: int) -> Floats:
+    """Those of a part of the rows, which may all be 0."""
     if sample_weight is None:
         return np.ones(rows)
     if isinstance(sample_weight, Real):
         sample_weight = np.full(rows, sample_weight)
     weights = check_floats(sample_weight, "sample_weight", (1,))
     check_length(weights, "sample_weight", rows, "X")
-    if not weights.max() > 0:
-        raise ValueError(
-            "Invalid input - all samples have zero or negative weights. sample_weight must have a positive one."
-        )
     if weights.min() < 0:
+        if weights.max() <= 0:
+            refuse_zero_weights()
         raise ValueError("sample_weight has negative values.")
+    return weights
+
+
+def check_weights(sample_weight: Any, rows: int) -> Floats:
+    weights = check_some_weights(sample_weight, rows)
+    if sample_weight is not None and not weights.any():
+        refuse_zero_weights()
     return weights
 
 

@@ -68,7 +68,14 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
     if np.isnan(gammas).any():
         gammas, gamma_label = np.array([1.0 if g is None else np.mean(g) for g in results["param_gamma"]]), "gamma"
     Cs, usable = results["param_C"], np.isfinite(scores) & (gammas > 0)
-    star: dict[str, Any] = {"marker": "*", "s": 220, "color": "tab:red", "edgecolors": "white", "zorder": 3, "label": "chosen"}
+    star: dict[str, Any] = {
+        "marker": "*",
+        "s": 220,
+        "color": "tab:red",
+        "edgecolors": "white",
+        "zorder": 3,
+        "label": "chosen",
+    }
     logs = np.log10(np.column_stack([Cs, gammas])[usable])
     if np.linalg.matrix_rank(logs - logs[0], 1e-6) < 2:
         x, x_label = (Cs, "C") if np.ptp(Cs) > 0 and np.ptp(gammas) == 0 else (gammas, gamma_label)
@@ -80,7 +87,9 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
         from matplotlib.tri import Triangulation
 
         # Levels at quantiles show the valley near the best, which even spacing would flatten.
-        levels = np.unique(np.append(np.quantile(scores[usable], np.linspace(0, 1, 9)), np.nextafter(scores[best], np.inf)))
+        levels = np.unique(
+            np.append(np.quantile(scores[usable], np.linspace(0, 1, 9)), np.nextafter(scores[best], np.inf))
+        )
         levels = np.delete(levels, -2) if len(levels) > 2 else levels
         mesh = Triangulation(Cs[usable], gammas[usable], Triangulation(*logs.T).triangles)
         filled = ax.tripcolor(mesh, scores[usable], shading="gouraud", norm=BoundaryNorm(levels, 256))

@@ -44,7 +44,9 @@ def test_closed_forms_equal_refits(cv, groups, same, bias, kernel):
     folds = splitters.check_cv(same).split(X, y, groups)
     rows, outputs = refits(gram(X, X, kernel, 0.4), Y, 7, bias, weights, folds)
     variances = np.cov(Y.T, aweights=weights, ddof=0).diagonal()
-    assert_allclose(-model.best_score_, np.average(((Y[rows] - outputs) ** 2 / variances).mean(1), weights=weights[rows]))
+    assert_allclose(
+        -model.best_score_, np.average(((Y[rows] - outputs) ** 2 / variances).mean(1), weights=weights[rows])
+    )
     for row in range(60):
         expected = outputs[rows == row].mean(axis=0) if row in rows else np.nan
         assert_allclose(model.cv_predictions_[row], expected, 1e-6, 1e-7)
@@ -158,7 +160,9 @@ def test_the_gradient_for_ard(kernel, folds):
 
     def at(logs):
         criterion = Criterion("free", np.array([1.0, 2.0]), 1, None)
-        return relevance.error_and_gradient(sample, Kernel(kernel, 0.3 * np.exp(logs[1:])), 5 * np.exp(logs[0]), criterion)
+        return relevance.error_and_gradient(
+            sample, Kernel(kernel, 0.3 * np.exp(logs[1:])), 5 * np.exp(logs[0]), criterion
+        )
 
     assert_allclose(at(np.zeros(4))[1], [(at(step)[0] - at(-step)[0]) / 2e-5 for step in 1e-5 * np.eye(4)], rtol=1e-5)
 

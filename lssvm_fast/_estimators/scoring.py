@@ -53,7 +53,11 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
         truth = targets[0] if flat else targets.T
         if classes is not None:
             codes = codes_of(targets)
-            truth, echo.classes_, echo.calibration = classes[codes], classes, lambda: calibrate(held.outputs, codes, weights)
+            truth, echo.classes_, echo.calibration = (
+                classes[codes],
+                classes,
+                lambda: calibrate(held.outputs, codes, weights),
+            )
         outputs = held.outputs[0] if flat else held.outputs.T
         if np.ptp(weights) == 0:
             return float(scorer(echo, outputs, truth))

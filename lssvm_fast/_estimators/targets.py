@@ -14,13 +14,13 @@ from lssvm_fast._validation import Floats, Indices, check_floats, check_length
 MOST_CLASSES = 2000
 
 
-def _require_y(y: Any) -> None:
+def require_y(y: Any) -> None:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
 
 
 def check_targets(y: Any, rows: int, several: bool = True) -> Floats:
-    _require_y(y)
+    require_y(y)
     y = check_floats(y, "y")
     check_length(y, "y", rows, "X")
     return y if several or y.ndim == 1 else column_or_1d(y, warn=True)
@@ -51,11 +51,13 @@ def labels_of(decisions: Floats, classes: Any) -> Any:
     return classes[codes_of(decisions.reshape(len(decisions), -1).T)]
 
 
-def _encode(y: Any, rows: int) -> tuple[Any, Indices]:
-    _require_y(y)
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf"):
-        y = column_or_1d(y, warn=True)
-    check_length(y, "y", rows, "X")
+def label_column(y: Any) -> Any:
+    return y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf" else column_or_1d(y, warn=True)
+
+
+def encode_labels(y: Any, rows: int) -> tuple[Any, Indices]:
+    require_y(y)
+    check_length(y := label_column(y), "y", rows, "X")
     try:
         ordered = np.sort(y)  # as numpy.unique, in a third of its time on small arrays
         classes = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
@@ -95,7 +97,7 @@ def _class_weights(class_weight: Any, classes: Any, codes: Indices, weights: Flo
 
 def check_labels(y: Any, sample_weights: Floats, class_weight: Any, balance_weights: bool = True) -> Labels:
     """With `balance_weights`, "balanced" evens the classes' total sample weights, not their counts."""
-    classes, codes = _encode(y, len(sample_weights))
+    classes, codes = encode_labels(y, len(sample_weights))
     class_weights = _class_weights(class_weight, classes, codes, sample_weights if balance_weights else None)
     weights = sample_weights if class_weight is None else sample_weights * class_weights[codes]
     if np.count_nonzero(weights) < len(weights):

@@ -160,13 +160,17 @@ class _Tuned(ExactModel):
         self._check_solver_parameters()
         data = self._training_set(X, y, sample_weight)
         folds = self._folds(X, y, groups, data)
-        sample, places = merged(Sample(data.X, data.targets, data.weights, data.sample_weights, folds, self._is_precomputed))
+        sample, places = merged(
+            Sample(data.X, data.targets, data.weights, data.sample_weights, folds, self._is_precomputed)
+        )
         with Progress(self.verbose, type(self).__name__) as progress:
             tuned = self._tune(sample, data.flat, progress)
             rows, start = self._own_rows(data), None
             if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
                 start = tuned.held.coef[:, places] * (data.weights / sample.weights[places])
-            solution = self._solve(Workspace(make_operator(tuned.kernel, rows)), data.targets, data.weights, tuned.C, start)
+            solution = self._solve(
+                Workspace(make_operator(tuned.kernel, rows)), data.targets, data.weights, tuned.C, start
+            )
             progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
         if start is not None and not solution.steps:  # the search's own factorisation was the solve
             solution = replace(solution, solver="cholesky", steps=1, history=np.array([solution.residual]))

@@ -47,7 +47,9 @@ def make_kernel(
     coef0: Any,
     kernel_params: Any = None,
     weights: Floats | None = None,
+    moments: tuple[Floats, Floats] | None = None,
 ) -> Kernel:
+    """`moments` are the columns' means and variances, where X is only a sample."""
     degree, coef0 = check_count(degree, "degree", 0, 2**31 - 1), check_number(coef0, "coef0")
     if isinstance(gamma, str):
         check_choice(gamma, "gamma, unless a number,", ("standard", "scale", "auto"))
@@ -64,7 +66,10 @@ def make_kernel(
     if check_choice(kernel, "kernel, unless a callable,", NAMES) == "precomputed":
         return Kernel(kernel)
     if isinstance(gamma, str):
-        gamma = 1 / X.shape[1] if gamma == "auto" else _gamma_from_spread(X, weights, kernel, gamma)
+        with np.errstate(all="ignore"):
+            rule, gamma = gamma, 1 / X.shape[1]
+            if rule != "auto":
+                gamma = _gamma_from_spread(*(moments or column_moments(X, weights)), kernel, rule)
     return Kernel(kernel, gamma, degree, coef0)
 
 
@@ -94,20 +99,17 @@ def column_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
     return _core.column_moments(X, weights)
 
 
-def _gamma_from_spread(X: Rows, weights: Floats | None, kernel: str, rule: str) -> Any:
-    with np.errstate(all="ignore"):
-        means, variances = column_moments(X, weights)
-        if rule == "standard" and kernel in DISTANCE_KERNELS:
-            sizes = np.abs(means)
-        else:
-            variances, sizes = variances.mean() + (means - means[0]).var(), np.abs(means).max()
-        # A spread within the rounding of the values is no spread: such columns stay unscaled.
-        constant = np.sqrt(variances) <= 4e-16 * sizes
-        if np.ndim(variances):
-            variances = np.where(constant, 1.0, variances)
-            gamma = 1 / (X.shape[1] * (np.sqrt(variances) if kernel == "laplacian" else variances))
-        else:
-            gamma = 1.0 if constant else float(1 / (X.shape[1] * variances))
+def _gamma_from_spread(means: Floats, variances: Any, kernel: str, rule: str) -> Any:
+    features, sizes = len(means), np.abs(means)
+    if rule == "scale" or kernel not in DISTANCE_KERNELS:
+        variances, sizes = variances.mean() + (means - means[0]).var(), sizes.max()
+    # A spread within the rounding of the values is no spread: such columns stay unscaled.
+    constant = np.sqrt(variances) <= 4e-16 * sizes
+    gamma: Any
+    if np.ndim(variances):
+        gamma = 1 / (features * np.where(constant, 1.0, np.sqrt(variances) if kernel == "laplacian" else variances))
+    else:
+        gamma = 1.0 if constant else float(1 / (features * variances))
     if not (np.isfinite(variances).all() and np.isfinite(gamma).all()) or (
         np.any(constant & (sizes > 0) & (sizes < 1e-150))
     ):

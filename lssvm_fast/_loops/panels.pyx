@@ -275,11 +275,21 @@ cdef class Triangle(Operator):
         for i in range(self.size):
             add_to_diagonal(&self.layout, i, value[i])
 
-    def add_outer(self, Panels factor not None):
-        """Add factor · factorᵀ."""
+    def diagonal(self):
+        """Of a float64 triangle."""
+        values = np.empty(self.size)
+        cdef double* value = doubles(values, self.size)
+        cdef Py_ssize_t i
+        doubles(self.array, self.array.size)
+        for i in range(self.size):
+            value[i] = entry_at(&self.layout, i, i)
+        return values
+
+    def add_outer(self, Panels factor not None, bint subtract=False):
+        """Add or subtract factor · factorᵀ."""
         self.check_fit(factor, factor.layout.rows)
         with nogil:
-            check(add_outer(&self.layout, &factor.layout, False))
+            check(add_outer(&self.layout, &factor.layout, subtract))
 
     def add_gram(self, Panels factor not None, row_scale):
         """Add factorᵀ · diag(row_scale)² · factor."""

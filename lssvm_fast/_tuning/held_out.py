@@ -84,7 +84,9 @@ class _Folds:
 
     def solved(self, index: Indices | None = None, single: bool = False) -> Solved:
         ridge, targets = (self.ridge, self.targets) if index is None else (self.ridge[index], self.targets[:, index])
-        return Solved(self.operator.triangle(single, index), ridge, targets, self.bias, self.operator.kernel.is_definite)
+        return Solved(
+            self.operator.triangle(single, index), ridge, targets, self.bias, self.operator.kernel.is_definite
+        )
 
     @cached_property
     def whole(self) -> Solved:
@@ -118,7 +120,9 @@ class _Folds:
 
 def held_out(operator: KernelOperator, sample: Sample, C: float, bias: str, single: bool = False) -> HeldOut:
     """Only leave-one-out can be `single`. Raises LinAlgError where the system is singular."""
-    targets, means, scales = _core.normalize_rows(sample.targets, sample.weights / sample.weights.sum() if bias == "free" else None)
+    targets, means, scales = _core.normalize_rows(
+        sample.targets, sample.weights / sample.weights.sum() if bias == "free" else None
+    )
     folds = _Folds(operator, sample, targets, C, bias)
     if sample.folds is None:
         whole = folds.solved(None, single)

@@ -23,7 +23,9 @@ def _local_sizes(sums: Floats, overall: Floats) -> Floats:
 def fit_noise(sample: Sample, held: HeldOut, folds: list[Fold] | None, has_features: bool) -> dict[str, Any]:
     """Plain arrays, so that they can be saved. "rows" are places in the sample."""
     # A fold's errors are alike, so a row's local average must come from other folds, as a new row's will.
-    fold_of = np.arange(len(held.rows)) if folds is None else np.repeat(np.arange(len(folds)), [len(f.test) for f in folds])
+    fold_of = (
+        np.arange(len(held.rows)) if folds is None else np.repeat(np.arange(len(folds)), [len(f.test) for f in folds])
+    )
     _, firsts, again = np.unique(held.rows, return_index=True, return_inverse=True)
     segments = fold_of[firsts][again] * min(SEGMENTS, fold_of[-1] + 1) // (fold_of[-1] + 1)
     count = min(len(segments), MOST_ROWS)

@@ -80,4 +80,6 @@ def learn_gammas(
     limits = np.log(10 ** np.array([LOW[0], HIGH[0]]) / (C * sample.weights.mean()))
     bounds = [(0, 0) if fixed_C else tuple(limits), *[(-14, 5)] * features]
     options = {"maxiter": MOST_STEPS, "maxfun": 2 * MOST_STEPS, "ftol": 2e-5}
-    return moved(minimize(objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options=options).x)
+    return moved(
+        minimize(objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options=options).x
+    )

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from hashlib import blake2b
 
 import numpy as np
-from scipy import sparse
 
-from lssvm_fast._validation import Floats, Indices, Rows
+from lssvm_fast._validation import Floats, Indices, Rows, row_digests
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,9 @@ def restricted(folds: Iterable[Fold], place_of: Indices, size: int) -> list[Fold
     """The folds in another numbering of the rows, where -1 is absent. Folds left with nothing to do are dropped."""
     kept = []
     for fold in folds:
-        test, train = (None if rows is None else (moved := place_of[rows])[moved >= 0] for rows in (fold.test, fold.train))
+        test, train = (
+            None if rows is None else (moved := place_of[rows])[moved >= 0] for rows in (fold.test, fold.train)
+        )
         assert test is not None
         if len(test) and (size > len(test) if train is None else len(train)):
             kept.append(Fold(np.sort(test)) if train is None else make_fold(train, np.sort(test), size))
@@ -68,20 +68,6 @@ class Sample:
         return self if smaller.folds == [] else smaller
 
 
-def _digests(X: Rows, targets: Floats, roles: Indices) -> list[bytes]:
-    labels = np.ascontiguousarray(np.column_stack([targets.T + 0.0, roles >> 26, roles & (2**26 - 1)]))
-    if sparse.issparse(X) and X.shape[0] * X.shape[1] > 2**22:
-        X = X.copy()
-        X.eliminate_zeros()
-        parts = map(slice, X.indptr[:-1], X.indptr[1:])
-        contents: Iterable[bytes] = (X.indices[part].tobytes() + X.data[part].tobytes() for part in parts)
-    else:
-        X = X.toarray() if sparse.issparse(X) else X
-        # Adding 0 turns -0.0 into 0.0.
-        contents = (row.tobytes() for first in range(0, len(X), 256) for row in X[first : first + 256] + 0.0)
-    return [blake2b(row + label.tobytes(), digest_size=16).digest() for row, label in zip(contents, labels, strict=True)]
-
-
 def merged(given: Sample) -> tuple[Sample, Indices]:
     """Merge rows that are equal in features, targets and folds. Also return each given row's place in the result.
 
@@ -97,7 +83,8 @@ def merged(given: Sample) -> tuple[Sample, Indices]:
             trainings[fold.train] += 1
         else:
             trainings[fold.test] -= 1
-    digests = np.array(_digests(given.X, given.targets, roles), "S16")
+    targets = row_digests(given.targets.T)
+    digests = np.array([a + b + c.tobytes() for a, b, c in zip(row_digests(given.X), targets, roles, strict=True)])
     _, firsts, places = np.unique(digests, return_index=True, return_inverse=True)
     # Nested training sets, as of a time series, become the first rows.
     order = np.argsort(-trainings[firsts], kind="stable")

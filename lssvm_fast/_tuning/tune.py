@@ -56,7 +56,9 @@ def _refitted(sample: Sample, folds: list[Fold], best: Trial, solve: Solve) -> H
         fit = solve(Workspace(operator), sample.targets[:, train], sample.weights[train] * repeats, best.C)
         for test in np.array_split(fold.test, math.ceil(len(fold.test) / 512)):
             rows = sample.X[np.ix_(test, train)] if sample.is_matrix else sample.X[test]
-            outputs.append(operator.cross_product(rows, fit.coef, np.array([0, len(train)]))[0] + fit.intercepts[:, None])
+            outputs.append(
+                operator.cross_product(rows, fit.coef, np.array([0, len(train)]))[0] + fit.intercepts[:, None]
+            )
     return HeldOut(np.concatenate([fold.test for fold in folds]), np.hstack(outputs))
 
 

@@ -27,7 +27,7 @@ def _power_of_two_above(values: Any) -> Any:
     return np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
 
 
-def _solve_upper(R: Floats, right_sides: Floats, transposed: bool = False) -> Floats:
+def solve_upper(R: Floats, right_sides: Floats, transposed: bool = False) -> Floats:
     return lapack.dtrtrs(R.T, right_sides, lower=1, trans=not transposed)[0] if len(R) else right_sides
 
 
@@ -66,9 +66,9 @@ class _Stage:
         x = np.zeros((len(self.targets), len(self.norms)))
         size = np.linalg.norm(self.targets, axis=1)
         for attempt in range(5):
-            x[:, order] += _solve_upper(R, projections).T
+            x[:, order] += solve_upper(R, projections).T
             residual = self.targets - self.columns.product(x, True)
-            projections = _solve_upper(R, self.columns.product(residual)[:, order].T, transposed=True)
+            projections = solve_upper(R, self.columns.product(residual)[:, order].T, transposed=True)
             errors = (residual * residual).sum(axis=1)
             noise = 5e-16 * (size + np.sqrt((x * x) @ self.norms)) * (1 + attempt) + 1e-13 * np.sqrt(errors)
             if (np.linalg.norm(projections, axis=0) <= noise).all():
@@ -91,7 +91,7 @@ class _Factorization:
         x = np.zeros((len(self.lengths), latest.shape[1]))
         x[self.live[order]] = latest
         if len(self.order):
-            x[self.order] = _solve_upper(self.R[:, self.order], self.projections - self.R @ x)
+            x[self.order] = solve_upper(self.R[:, self.order], self.projections - self.R @ x)
         return x
 
     def dependent(self) -> Any:
@@ -99,7 +99,7 @@ class _Factorization:
         dead = remainders <= DEPENDENT * lengths
         suspects = np.flatnonzero(~dead & (remainders < 1e-8 * lengths))
         if len(suspects):
-            combinations = _solve_upper(self.R[:, self.order], self.R[:, self.live[suspects]])
+            combinations = solve_upper(self.R[:, self.order], self.R[:, self.live[suspects]])
             cancelled = np.linalg.norm(combinations * self.lengths[self.order, None], axis=0)
             dead[suspects] = remainders[suspects] <= DEPENDENT * cancelled
         return dead
@@ -122,7 +122,8 @@ class _Factorization:
         self.stage = _Stage(rest[count:, :width], np.ascontiguousarray(rest[count:, width:].T))
 
 
-def _terms(loop: _core.ForwardSelection) -> tuple[Indices, Floats, Floats]:
+def terms_of(loop: _core.ForwardSelection) -> tuple[Indices, Floats, Floats]:
+    """The chosen columns, their triangle of R, and Qᵀb."""
     order = loop.order[: loop.steps]
     return order, loop.rows[: loop.steps].take(order, axis=1), loop.projections[: loop.steps]
 
@@ -147,9 +148,9 @@ def forward_regression(
             while loop.status == _core.Status.running:
                 _core.advance(loop, 1 if report else UNLIMITED)
                 if report:
-                    order, R, projections = _terms(loop)
-                    report(state.coefficients(order, _solve_upper(R, projections)))
-            order, R, projections = _terms(loop)
+                    order, R, projections = terms_of(loop)
+                    report(state.coefficients(order, solve_upper(R, projections)))
+            order, R, projections = terms_of(loop)
             if loop.status == _core.Status.converged and (polished := state.stage.polish(order, R, projections)):
                 return _finish(state, order, polished[0], projections, polished[1])
         expected = 4 * loop.steps  # after a short stage, a whole Gram matrix would be wasted

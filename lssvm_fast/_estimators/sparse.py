@@ -1,0 +1,245 @@
+"""The LS-SVMs with few support vectors."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from lssvm_fast._estimators.base import all_or_nothing
+from lssvm_fast._estimators.docstrings import MODEL, documented
+from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresModel, LeastSquaresRegressor
+from lssvm_fast._estimators.targets import (
+    check_labels,
+    check_targets,
+    encode_labels,
+    label_column,
+    one_vs_rest,
+    require_y,
+)
+from lssvm_fast._kernels import Kernel, make_kernel
+from lssvm_fast._progress import Progress
+from lssvm_fast._resources import memory_limit
+from lssvm_fast._sparse.sources import Block, DaskSource, LocalSource, Source, is_dask, total_of
+from lssvm_fast._sparse.survey import Encode, Moments
+from lssvm_fast._sparse.training import Request, train
+from lssvm_fast._validation import (
+    Floats,
+    Rows,
+    check_choice,
+    check_count,
+    check_flag,
+    check_length,
+    check_number,
+    check_rows,
+    refuse_zero_weights,
+)
+from lssvm_fast.solvers._system import BIASES
+
+PARAMETERS = {
+    'max_support: int or "auto"': (
+        'The most support vectors. "auto" stops where the error on held-out rows stops falling, at 2,048 at most.'
+    ),
+    'selection: {"flr", "random"}': 'How they are chosen: greedily, or "random" to skip the search.',
+    "refine: bool": "After the greedy search, revisit each vector and swap it while that lowers the error.",
+    'kernel: {"rbf", "linear", "poly", "laplacian"} or callable': "Any positive semi-definite kernel.",
+    "random_state: int or RandomState": "Draws the candidates and the sample of rows. None is a fixed seed.",
+}
+ATTRIBUTES = MODEL | {
+    "support_: ndarray of shape (n_support,)": "The support vectors' places in X, in the order of their choice.",
+    "error_path_: ndarray of shape (n_support,)": (
+        "After each vector, the weighted mean squared error on all rows, plus the penalty in the same units."
+    ),
+    "validation_path_: ndarray or None": 'With `max_support="auto"`, the held-out error after each vector tried.',
+}
+
+
+def _sliceable(values: Any) -> Any:
+    """Without copying or computing anything that is already an array."""
+    if not is_dask(values):
+        return np.atleast_1d(values)
+    return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
+
+
+class _SparseLSSVM(LeastSquaresModel):
+    max_support: Any
+    C: float
+    bias: str
+    selection: str
+    refine: bool
+    max_memory: Any
+    random_state: Any
+    verbose: bool
+
+    def __init__(
+        self,
+        max_support: int | str = 500,
+        C: float = 1.0,
+        *,
+        kernel: Any = "rbf",
+        gamma: Any = "standard",
+        degree: int = 3,
+        coef0: float = 0.0,
+        kernel_params: dict[str, Any] | None = None,
+        bias: str = "free",
+        selection: str = "flr",
+        refine: bool = False,
+        max_memory: float | str = "auto",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _request(self) -> Request:
+        if self._is_precomputed:
+            raise ValueError('kernel="precomputed" cannot stream. Give a sparse LS-SVM the features, or a callable.')
+        auto = isinstance(self.max_support, str) and self.max_support == "auto"
+        return Request(
+            None if auto else check_count(self.max_support, 'max_support, unless "auto",'),
+            check_number(self.C, "C", 1e-150, 1e150),
+            check_choice(self.bias, "bias", BIASES),
+            check_choice(self.selection, "selection", ("flr", "random")) == "flr",
+            check_flag(self.refine, "refine"),
+            0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31)),
+            memory_limit(self.max_memory),
+        )
+
+    def _kernel_for(self, X: Rows, moments: Moments) -> Kernel:
+        parameters = self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
+        kernel = make_kernel(X, *parameters, moments=(moments.means, moments.variances))
+        if not kernel.is_definite and kernel.name != "callable":
+            raise ValueError(f"kernel={kernel.name!r} with these parameters is not positive semi-definite.")
+        return kernel
+
+    def _shaped_targets(self, y: Any) -> Any:
+        return y
+
+    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
+        """How to read a block's targets, how many there are, and whether the output is flat."""
+        raise NotImplementedError
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. An array, memory map or Dask array is read in blocks, and never copied whole."""
+        request, given = self._request(), X
+        streams = (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0
+        X = _sliceable(X) if streams else check_rows(X)
+        self._note_columns(X if streams else given, X.shape[1], reset=True)
+        require_y(y)
+        check_length(y := self._shaped_targets(_sliceable(y)), "y", X.shape[0], "X")
+        if isinstance(sample_weight, Real):
+            sample_weight = np.broadcast_to(sample_weight, X.shape[0])
+        if sample_weight is not None:
+            check_length(sample_weight := _sliceable(sample_weight), "sample_weight", X.shape[0], "X")
+        source = (DaskSource if is_dask(X) else LocalSource)(X, y, sample_weight)
+        encode, targets, flat = self._encoder(source, y)
+        with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
+            fit = train(source, X.shape[0], targets, encode, self._kernel_for, request, progress)
+        self._set_model(fit.kernel, fit.support, fit.vectors, fit.coef, fit.intercepts, flat)
+        self.error_path_, self.validation_path_ = fit.error_path, fit.validation_path
+        return self
+
+    def _by_chunks(self, method: str, X: Any) -> Any:
+        check_is_fitted(self)
+        if X.ndim != 2:
+            raise ValueError(f"X must have 2 dimensions, but its shape is {X.shape}.")
+        call = getattr(copy(self), method)  # the result is lazy, and the model may be refitted first
+        empty = call(np.zeros((1, X.shape[1])))[:0]
+        return X.rechunk({1: -1}).map_blocks(
+            lambda chunk: call(chunk) if chunk.shape[0] else empty,
+            chunks=(X.chunks[0], *empty.shape[1:]), drop_axis=[1] if empty.ndim == 1 else [], meta=empty,
+        )  # fmt: skip
+
+
+def _regression_targets(block: Block) -> tuple[Floats, Floats]:
+    y = check_targets(block.y, len(block.y))
+    return y.reshape(len(y), -1).T, block.sample_weights
+
+
+@documented(ATTRIBUTES, PARAMETERS)
+class SparseLSSVMRegressor(LeastSquaresRegressor, _SparseLSSVM):
+    """Least-squares support vector regression on all rows, with a few support vectors that FLR chooses."""
+
+    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
+        return _regression_targets, y.shape[-1] if y.ndim > 1 else 1, y.ndim == 1
+
+    def predict(self, X: Any) -> Any:
+        """`K @ dual_coef_ + intercept_` for each row of X; lazily, for a Dask array."""
+        return self._by_chunks("predict", X) if is_dask(X) else super().predict(X)
+
+
+@dataclass
+class _ClassTotals:
+    classes: Any
+    weights: Floats
+
+    @staticmethod
+    def of(y: Any, weights: Floats) -> "_ClassTotals":
+        classes, codes = encode_labels(y, len(weights))
+        return _ClassTotals(classes, np.bincount(codes, weights))
+
+    def __add__(self, other: "_ClassTotals") -> "_ClassTotals":
+        return self.of(np.append(self.classes, other.classes), np.append(self.weights, other.weights))
+
+
+def _class_totals(blocks: Iterator[Block]) -> _ClassTotals:
+    return total_of(_ClassTotals.of(block.y, block.sample_weights) for block in blocks)
+
+
+def _class_targets(block: Block, seen: Any, codes: Any, class_weights: Floats) -> tuple[Floats, Floats]:
+    places = seen.searchsorted(block.y)
+    return one_vs_rest(codes[places], codes.max() + 1), block.sample_weights * class_weights[places]
+
+
+@documented(ATTRIBUTES, PARAMETERS)
+class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
+    """Least-squares support vector classification on all rows, with a few support vectors that FLR chooses.
+
+    All classes share the vectors.
+    """
+
+    def __init__(
+        self,
+        max_support: int | str = 500,
+        C: float = 1.0,
+        *,
+        kernel: Any = "rbf",
+        gamma: Any = "standard",
+        degree: int = 3,
+        coef0: float = 0.0,
+        kernel_params: dict[str, Any] | None = None,
+        bias: str = "free",
+        selection: str = "flr",
+        refine: bool = False,
+        max_memory: float | str = "auto",
+        random_state: Any = None,
+        verbose: bool = False,
+        class_weight: Any = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _shaped_targets(self, y: Any) -> Any:
+        return y if y.ndim == 1 else y[:, 0] if is_dask(y) and y.shape[1:] == (1,) else label_column(y)
+
+    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
+        totals = source.summarize(_class_totals, 8, with_X=False)
+        if not totals.weights.any():
+            refuse_zero_weights()
+        labels = check_labels(totals.classes, totals.weights, self.class_weight)
+        self.classes_, binary = labels.classes, len(labels.classes) == 2
+        class_weights = labels.class_weights[labels.codes] * (labels.weights > 0)
+        encode = partial(_class_targets, seen=totals.classes, codes=labels.codes, class_weights=class_weights)
+        return encode, 1 if binary else len(labels.classes), binary
+
+    def decision_function(self, X: Any) -> Any:
+        """One value a row that is positive for `classes_[1]`, or a column for each class; lazily, for a Dask array."""
+        return self._by_chunks("decision_function", X) if is_dask(X) else super().decision_function(X)
+
+    def predict(self, X: Any) -> Any:
+        """The class with the largest decision value; lazily, for a Dask array."""
+        return self._by_chunks("predict", X) if is_dask(X) else super().predict(X)

@@ -1,0 +1,118 @@
+"""Training rows that are only ever read a block at a time, here or on Dask's workers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_some_weights
+
+BLOCK_VALUES = 2**21
+
+
+@dataclass
+class Block:
+    """Unchecked slices of the data. Each is checked when it is first read."""
+
+    first: int  # the number of its first row
+    raw_X: Any
+    y: Any
+    raw_weights: Any
+
+    @cached_property
+    def X(self) -> Rows:
+        return check_rows(self.raw_X)
+
+    @cached_property
+    def sample_weights(self) -> Floats:
+        return check_some_weights(self.raw_weights, len(self.y))
+
+
+class Summary(Protocol):
+    def __add__(self, other: Self) -> Self: ...
+
+
+Total = TypeVar("Total", bound=Summary)
+Summarize = Callable[[Iterator[Block]], Total]
+
+
+def total_of(parts: Iterator[Total]) -> Total:
+    return reduce(lambda left, right: left + right, parts)
+
+
+class LocalSource:
+    """Arrays, memory maps or a CSR matrix."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, first: int = 0) -> None:
+        self.X, self.y, self.weights, self.first = X, y, weights, first
+
+    @property
+    def row_values(self) -> int:
+        return 1 + self.X.nnz // self.X.shape[0] if sparse.issparse(self.X) else self.X.shape[1]
+
+    def _block(self, rows: slice | Indices, first: int) -> Block:
+        X = None if self.X is None else self.X[rows]
+        return Block(first, X, np.asarray(self.y[rows]), None if self.weights is None else self.weights[rows])
+
+    def summarize(self, summary: Summarize[Total], width: int, with_X: bool = True) -> Total:
+        """`summary` reduces blocks to one value. It makes about `width` numbers of each row."""
+        source = self if with_X else LocalSource(None, self.y, self.weights, self.first)
+        width += self.row_values if with_X else 0
+        height = 512 * max(1, BLOCK_VALUES // (512 * width))
+        return summary(
+            source._block(slice(top, top + height), self.first + top) for top in range(0, len(self.y), height)
+        )
+
+    def take(self, rows: Indices) -> Block:
+        """These rows, which are in rising order."""
+        return self._block(rows - self.first, 0)
+
+
+class DaskSource:
+    """Each chunk is a LocalSource on some worker. Only summaries and samples travel."""
+
+    def __init__(self, X: Any, y: Any, weights: Any) -> None:
+        import dask
+        from dask import array
+
+        X = X.rechunk({1: -1})
+
+        def chunks_of(values: Any) -> Any:
+            if values is None:
+                return [None] * X.numblocks[0]
+            return array.asarray(values).rechunk((X.chunks[0], *values.shape[1:])).to_delayed().ravel()
+
+        self._bounds, self.row_values = np.cumsum([0, *X.chunks[0]]), X.shape[1]
+        rest = list(zip(chunks_of(y), chunks_of(weights), self._bounds[:-1].tolist(), strict=True))
+        self._chunks = [dask.delayed(LocalSource)(chunk, *part) for chunk, part in zip(chunks_of(X), rest, strict=True)]
+        self._label_chunks = [dask.delayed(LocalSource)(None, *part) for part in rest]
+
+    def summarize(self, summary: Summarize[Total], width: int, with_X: bool = True) -> Total:
+        chunks = zip(self._chunks if with_X else self._label_chunks, np.diff(self._bounds), strict=True)
+        parts = [chunk.summarize(summary, width, with_X) for chunk, size in chunks if size]
+        while len(parts) > 1:  # a fixed tree, so that the sums do not depend on which worker was first
+            parts = [total_of(iter(parts[first : first + 2])) for first in range(0, len(parts), 2)]
+        return parts[0].compute()
+
+    def take(self, rows: Indices) -> Block:
+        import dask
+
+        shares = np.split(rows, rows.searchsorted(self._bounds[1:-1]))
+        blocks = dask.compute(*(chunk.take(own) for chunk, own in zip(self._chunks, shares, strict=True) if len(own)))
+        X = [block.X for block in blocks]
+        return Block(
+            0,
+            sparse.vstack(X, "csr") if sparse.issparse(X[0]) else np.concatenate(X),
+            np.concatenate([block.y for block in blocks]),
+            np.concatenate([block.sample_weights for block in blocks]),
+        )
+
+
+Source = LocalSource | DaskSource
+
+
+def is_dask(values: Any) -> bool:
+    return type(values).__module__.startswith("dask.array")

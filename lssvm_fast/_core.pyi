@@ -143,15 +143,14 @@ class ConjugateGradient(Loop):
     ) -> None: ...
 
 class StoredGram:
-    def __init__(self, gram: Triangle, absorb: bool) -> None: ...
+    def __init__(self, gram: Triangle) -> None: ...
+
+class ShrinkingGram(StoredGram): ...
 
 class LazyGram:
     def __init__(self, columns: Panels, batch: int, batches: int) -> None: ...
 
 class ForwardSelection(Loop):
-    order: _Indices
-    rows: _Floats
-    projections: _Floats
     def __init__(
         self,
         gram: StoredGram | LazyGram,
@@ -162,6 +161,7 @@ class ForwardSelection(Loop):
         strict: bool,
         forced: Sequence[int] | _Indices = (),
     ) -> None: ...
+    def terms(self) -> tuple[_Indices, _Floats, _Floats]: ...
     def revisit(self, least_gain: float) -> int: ...
 
 class SMO(Loop):

@@ -3,7 +3,8 @@ from lssvm_fast._loops.runtime cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, 
 
 from lssvm_fast._loops.cg import ConjugateGradient
 from lssvm_fast._loops.cholesky import CholeskySolve, WoodburySolve, divide, factorize, inverse_root
-from lssvm_fast._loops.flr import ForwardSelection, LazyGram, StoredGram
+from lssvm_fast._loops.flr import ForwardSelection
+from lssvm_fast._loops.gram import LazyGram, ShrinkingGram, StoredGram
 from lssvm_fast._loops.kernel import TiledKernel
 from lssvm_fast._loops.operators import DenseOperator, Diagonal, Modified, Operator, PythonOperator
 from lssvm_fast._loops.panels import Panels, Triangle
@@ -16,7 +17,7 @@ from lssvm_fast._loops.warm_start import resume
 
 __all__ = [
     "SMO", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LazyGram",
-    "Modified", "Operator", "Panels", "Points", "PythonOperator", "Status", "StoredGram", "TiledKernel", "Triangle",
+    "Modified", "Operator", "Panels", "Points", "PythonOperator", "ShrinkingGram", "Status", "StoredGram", "TiledKernel", "Triangle",
     "WoodburySolve", "advance", "advance_together", "all_finite", "column_moments", "compress", "count_votes",
     "divide", "factorize", "has_openmp", "instruction_set", "instruction_sets", "inverse_root",
     "is_canonical", "normalize_rows", "resume", "row_norms", "size_and_asymmetry", "thread_count",

@@ -1,4 +1,4 @@
-"""Checks of arguments. Clean float64 arrays take a fast path; all else goes through scikit-learn."""
+"""Checks of arguments. Plain arrays of finite numbers take a fast path; all else goes through scikit-learn."""
 
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -18,23 +18,21 @@ Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = Any  # a C-contiguous float64 array, or a canonical float64 csr_array
 
 
-def is_clean(values: Any, dimensions: Collection[int]) -> bool:
-    return (
-        type(values) is np.ndarray
-        and values.dtype == np.float64
-        and values.ndim in dimensions
-        and values.size > 0
-        and values.flags.c_contiguous
-        and values.flags.aligned
-        and _core.all_finite(values)
-    )
+def _cleaned(values: Any, dimensions: Collection[int]) -> Floats | None:
+    """A plain array of finite numbers as C-contiguous float64. None for all else."""
+    if type(values) not in (np.ndarray, np.memmap) or values.ndim not in dimensions or not values.size:
+        return None
+    if values.dtype.kind not in "biuf" or values.itemsize > 8 or not values.flags.aligned:
+        return None
+    values = np.asarray(values, np.float64, order="C")
+    return values if _core.all_finite(values) else None
 
 
 def _is_clean_csr(X: Any) -> bool:
     return (
         X.format == "csr"
         and X.ndim == 2
-        and is_clean(X.data, (1,))
+        and _cleaned(X.data, (1,)) is X.data
         and X.indices.shape == X.data.shape
         and X.indices.dtype == X.indptr.dtype
         and X.indices.flags.c_contiguous
@@ -52,8 +50,8 @@ def _converted(values: Any, name: str, **options: Any) -> Any:
 
 def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -> Floats:
     """A finite, non-empty, dense array."""
-    if is_clean(values, dimensions):
-        return values
+    if (clean := _cleaned(values, dimensions)) is not None:
+        return clean
     if np.isscalar(values) or values is None or getattr(values, "ndim", 1) == 0:
         raise ValueError(f"{name} must be an array, not {values!r}.")
     values = _converted(values.toarray() if sparse.issparse(values) else values, name, ensure_2d=False, order="C")
@@ -65,8 +63,8 @@ def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -
 
 def check_rows(X: Any, name: str = "X") -> Rows:
     """A table of features. The caller's sparse matrix is never sorted or summed in place."""
-    if is_clean(X, (2,)):
-        return X
+    if (clean := _cleaned(X, (2,))) is not None:
+        return clean
     if not sparse.issparse(X):
         return np.require(_converted(X, name, order="C"), requirements="CAE")
     if X.shape[-1] >= 2**31:

@@ -63,6 +63,9 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
     ax : Axes, default=None
     """
     results = _attribute(model, "cv_results_", "a tuned LS-SVM")
+    from matplotlib.colors import BoundaryNorm
+    from scipy.interpolate import griddata
+
     ax, scores, best = _axes(ax), results["mean_test_score"], results["rank_test_score"].argmin()
     gammas, gamma_label = results["gamma_multiple"], "gamma, as a multiple of the base"
     if np.isnan(gammas).any():
@@ -83,16 +86,12 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
         ax.scatter(x[best], scores[best], **star)
         ax.set(xscale="log", xlabel=x_label, ylabel="held-out score")
     else:
-        from matplotlib.colors import BoundaryNorm
-        from matplotlib.tri import Triangulation
-
         # Levels at quantiles show the valley near the best, which even spacing would flatten.
-        levels = np.unique(
-            np.append(np.quantile(scores[usable], np.linspace(0, 1, 9)), np.nextafter(scores[best], np.inf))
-        )
-        levels = np.delete(levels, -2) if len(levels) > 2 else levels
-        mesh = Triangulation(Cs[usable], gammas[usable], Triangulation(*logs.T).triangles)
-        filled = ax.tripcolor(mesh, scores[usable], shading="gouraud", norm=BoundaryNorm(levels, 256))
+        quantiles = np.quantile(scores[usable], np.linspace(0, 1, 9))
+        levels = np.unique([*quantiles[:-1], quantiles[-1] + 1e-9 * abs(quantiles[-1]) + 1e-300])
+        grid = np.meshgrid(*np.linspace(logs.min(axis=0), logs.max(axis=0), 200).T)
+        surface = griddata(logs, scores[usable], tuple(grid))
+        filled = ax.contourf(10 ** grid[0], 10 ** grid[1], surface, levels, norm=BoundaryNorm(levels, 256))
         ax.figure.colorbar(filled, ax=ax, label="held-out score", format="%.4g")
         ax.scatter(Cs, gammas, s=14, color="white", edgecolors="black", linewidths=0.6, label="tried", clip_on=False)
         ax.scatter(Cs[best], gammas[best], clip_on=False, **star)

@@ -62,7 +62,7 @@ ATTRIBUTES = MODEL | {
 def _sliceable(values: Any) -> Any:
     """Without copying or computing anything that is already an array."""
     if not is_dask(values):
-        return np.atleast_1d(values)
+        return np.atleast_1d(np.asarray(values))
     return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
 
 

@@ -1,16 +1,7 @@
 # The one door to SciPy's BLAS, and so the one place that knows its integer type. Matrices are row-major.
-from scipy.linalg.cython_blas cimport dgemm, dgemv, drot, dsymv
+from scipy.linalg.cython_blas cimport dgemm, drot, dsymv
 
 ctypedef int blas_index
-
-
-cdef inline void add_combination(double scale, const double* matrix, Py_ssize_t rows, Py_ssize_t columns,
-                                 const double* weights, Py_ssize_t weight_stride, double* out) noexcept nogil:
-    """out += scale · Σ weights[i] · matrix[i]."""
-    cdef blas_index m = columns, n = rows, step = weight_stride, one = 1
-    cdef double keep = 1
-    if rows:
-        dgemv("N", &m, &n, &scale, <double*>matrix, &m, <double*>weights, &step, &keep, out, &one)
 
 
 cdef inline void rotate(double* x, double* y, Py_ssize_t size, double cosine, double sine) noexcept nogil:

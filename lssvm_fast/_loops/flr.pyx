@@ -1,242 +1,191 @@
 """Forward Linear Regression: choose, one at a time, the column that lowers the squared error most.
 
 For each candidate a, with the chosen columns projected out, the loop keeps aᵀa and aᵀr and downdates them. It sees
-the matrix only through rows of the Gram matrix AᵀA. Chosen term k leaves row k of R and of t, where A = QR, t = Qᵀb.
+the matrix only through rows of the Gram matrix AᵀA. As in the paper, term k is swapped into place k. It leaves row k
+of R and of t, where A = QR in the order of the places, and t = Qᵀb.
 """
 import numpy as np
 
 from libc.math cimport INFINITY, hypot, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memmove, memset
 
-from lssvm_fast._loops.blas cimport add_combination, rotate
-from lssvm_fast._loops.interface cimport PANEL, panels_for, rows_in
-from lssvm_fast._loops.panels cimport Panels, Triangle, add_outer, entry_at, product, tile_at
+from lssvm_fast._loops.blas cimport rotate
+from lssvm_fast._loops.gram cimport GramRows
 from lssvm_fast._loops.runtime cimport (
-    CONVERGED, OK, RUNNING, STALLED, Loop, check, check_signals, doubles, positions)
+    CONVERGED, OK, RUNNING, STALLED, Loop, check, check_signals, doubles, positions, tiles_for)
 from lssvm_fast._loops.vectors cimport add_scaled
 
 
-cdef class GramRows:
-    cdef Py_ssize_t size
-
-    cdef int fetch(self, Py_ssize_t column, const double* scores, double* out) noexcept nogil:
-        return OK
-
-    cdef Py_ssize_t absorbed(self) noexcept nogil:
-        """How many rows of R the fetched rows are already free of."""
-        return 0
-
-    cdef int offer(self, const double* rows, Py_ssize_t count) noexcept nogil:
-        return OK
-
-
-cdef class StoredGram(GramRows):
-    """A whole Gram matrix. With `absorb`, chosen terms are taken out of it 64 at a time, as one matrix product."""
-    cdef Triangle gram
-    cdef Panels batch
-    cdef Py_ssize_t done
-
-    def __init__(self, Triangle gram not None, bint absorb):
-        self.gram, self.size = gram, gram.size
-        self.batch = Panels(self.size, PANEL) if absorb else None
-        gram.check_fit(Panels(0, 0), self.size)
-        if absorb:
-            self.batch.array.fill(0)
-
-    cdef int fetch(self, Py_ssize_t column, const double* scores, double* out) noexcept nogil:
-        cdef Py_ssize_t i, panel
-        for i in range(column // PANEL * PANEL):
-            out[i] = entry_at(&self.gram.layout, column, i)
-        for panel in range(column // PANEL, panels_for(self.size)):
-            memcpy(out + panel * PANEL, <double*>tile_at(&self.gram.layout, panel, 0) + column * PANEL,
-                   rows_in(self.size, panel) * sizeof(double))
-        return OK
-
-    cdef Py_ssize_t absorbed(self) noexcept nogil:
-        return self.done
-
-    cdef int offer(self, const double* rows, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t panel, k
-        if self.batch is None or count - self.done < PANEL:
-            return OK
-        for panel in range(panels_for(self.size)):
-            for k in range(PANEL):
-                memcpy(<double*>tile_at(&self.batch.layout, panel, 0) + k * PANEL,
-                       rows + (self.done + k) * self.size + panel * PANEL, rows_in(self.size, panel) * sizeof(double))
-        self.done += PANEL
-        return add_outer(&self.gram.layout, &self.batch.layout, True)
-
-
-cdef class LazyGram(GramRows):
-    """Rows of AᵀA on demand, from the panels of Aᵀ. A pass over A also computes those of the likeliest next picks."""
-    cdef Panels columns
-    cdef object arrays
-    cdef Py_ssize_t batch, slots, next_slot
-    cdef Py_ssize_t* slot_of  # 1 + where a column's row is kept, or 0
-    cdef Py_ssize_t* owner
-    cdef double* kept
-    cdef double* gathered
-    cdef readonly Py_ssize_t passes
-
-    def __init__(self, Panels columns not None, Py_ssize_t batch, Py_ssize_t batches):
-        self.columns, self.size, self.batch, self.slots = columns, columns.layout.rows, batch, batch * batches
-        self.arrays = (np.zeros(self.size + 1, np.intp), np.full(self.slots, self.size, np.intp),
-                       np.empty((self.slots, self.size)), np.empty((batch, columns.layout.columns)))
-        self.slot_of, self.owner = positions(self.arrays[0], 1), positions(self.arrays[1], self.size + 1)
-        self.kept = doubles(self.arrays[2], self.slots * self.size)
-        self.gathered = doubles(self.arrays[3], batch * columns.layout.columns)
-
-    cdef int fetch(self, Py_ssize_t column, const double* scores, double* out) noexcept nogil:
-        cdef Py_ssize_t depth = self.columns.layout.columns, count = 0, guess = column, slot, i
-        cdef int code = OK
-        if not self.slot_of[column]:
-            while count < self.batch and guess >= 0:
-                slot = self.next_slot + count
-                self.slot_of[self.owner[slot]] = 0
-                self.slot_of[guess], self.owner[slot] = slot + 1, guess
-                for i in range(depth):
-                    self.gathered[count * depth + i] = entry_at(&self.columns.layout, guess, i)
-                count, guess = count + 1, -1
-                for i in range(self.size):
-                    if scores[i] >= 0 and not self.slot_of[i] and (guess < 0 or scores[i] > scores[guess]):
-                        guess = i
-            code = product(&self.columns.layout, self.gathered, self.kept + self.next_slot * self.size, count, False)
-            self.next_slot = (self.next_slot + self.batch) % self.slots
-            self.passes += 1
-        memcpy(out, self.kept + (self.slot_of[column] - 1) * self.size, self.size * sizeof(double))
-        return code
+cdef inline void cycle(double* values, Py_ssize_t count) noexcept nogil:
+    cdef double first = values[0]
+    memmove(values, values + 1, (count - 1) * sizeof(double))
+    values[count - 1] = first
 
 
 cdef class ForwardSelection(Loop):
     """Choose up to `limit` terms, given each candidate's aᵀa (`norms`) and aᵀb (`dots`, a row for each target).
 
     Downdating loses digits, so a candidate whose aᵀa has fallen to its floor can no longer be scored. With `strict`
-    the loop then stops as STALLED; otherwise it passes over that candidate. `forced` terms are taken first.
-    The recorded figure is each term's drop in squared error.
+    the loop then stops as STALLED; otherwise it passes over that candidate. An infinite floor rules one out.
+    `forced` terms are taken first. The recorded figure is each term's drop in squared error.
     """
     cdef GramRows gram
-    cdef readonly object order, rows, projections
     cdef object arrays
-    cdef Py_ssize_t size, targets, limit, forced
+    cdef Py_ssize_t size, targets, limit, forced_count
     cdef bint strict, doubtful
-    cdef Py_ssize_t* chosen
+    cdef const Py_ssize_t* forced
+    cdef Py_ssize_t* origins  # the place that each term came from
+    cdef Py_ssize_t* swaps_done  # for each row of R, how many of the terms' swaps it has had
     cdef double* R
     cdef double* t
+    # By place.
+    cdef Py_ssize_t* labels
     cdef double* norm
-    cdef double* dots
-    cdef double* floor  # infinite once chosen
-    cdef const double* first_floor
+    cdef double* floor
     cdef double* scores
+    cdef double* dots
 
     def __init__(self, GramRows gram not None, norms, dots, floors, Py_ssize_t limit, bint strict, forced=()):
         cdef Py_ssize_t n = gram.size
         self.gram, self.size, self.targets, self.strict = gram, n, len(dots), strict
-        self.limit, self.forced = min(limit, n), len(forced)
-        self.order, self.rows = np.zeros(self.limit, np.intp), np.empty((self.limit, n))
-        self.order[:self.forced] = forced
-        self.projections = np.empty((self.limit, self.targets))
-        self.arrays = np.array(norms), np.array(dots, order="C"), np.array(floors), np.empty(n), floors
-        self.norm, self.dots = doubles(self.arrays[0], n), doubles(self.arrays[1], self.targets * n)
-        self.floor, self.scores = doubles(self.arrays[2], n), doubles(self.arrays[3], n)
-        self.first_floor, self.chosen = doubles(floors, n), positions(self.order, n)
-        self.R, self.t = doubles(self.rows, self.limit * n), doubles(self.projections, self.limit * self.targets)
+        self.limit = limit = min(limit, n)
+        labels, counts, forced = np.arange(n), np.zeros(2 * limit, np.intp), np.array(forced, np.intp)
+        rows, projections, state = np.empty((limit, n)), np.empty((limit, self.targets)), np.empty((3 + len(dots), n))
+        state[0], state[1], state[3:] = norms, floors, dots
+        self.arrays = labels, rows, projections, counts, state, forced
+        self.labels, self.forced, self.forced_count = positions(labels, n), positions(forced, n), len(forced)
+        self.origins, self.norm = positions(counts, 1), doubles(state, state.size)
+        self.swaps_done, self.floor, self.scores = self.origins + limit, self.norm + n, self.norm + 2 * n
+        self.dots, self.R, self.t = self.norm + 3 * n, doubles(rows, rows.size), doubles(projections, projections.size)
+
+    def terms(self):
+        """Views of the chosen columns, of R's rows and of t. R's first columns are the terms' upper triangle."""
+        cdef Py_ssize_t k, step
+        cdef double* row
+        for k in range(self.gram.absorbed):  # rows that the loop no longer reads catch up here, each while in cache
+            row = self.R + k * self.size
+            for step in range(self.swaps_done[k], self.steps):
+                row[step], row[self.origins[step]] = row[self.origins[step]], row[step]
+            self.swaps_done[k] = self.steps
+        return self.arrays[0][:self.steps], self.arrays[1][:self.steps], self.arrays[2][:self.steps]
 
     cdef Py_ssize_t best_candidate(self) noexcept nogil:
         """The one selection rule: the largest (aᵀr)² / aᵀa, summed over the targets. -1 if there is none."""
-        cdef Py_ssize_t i, target, best = -1, n = self.size
+        cdef Py_ssize_t i, target, best = -1, n = self.size, first = self.steps
         cdef double* scores = self.scores
-        cdef double most = -1
-        memset(scores, 0, n * sizeof(double))
+        cdef const double* norm = self.norm
+        cdef const double* floor = self.floor
+        cdef const double* dots
+        cdef double most = -1, ratio
+        cdef bint doubtful = False
+        memset(scores + first, 0, (n - first) * sizeof(double))
         for target in range(self.targets):
-            for i in range(n):
-                scores[i] += self.dots[target * n + i] * self.dots[target * n + i]
-        self.doubtful = False
-        for i in range(n):
-            scores[i] = scores[i] / self.norm[i] if self.norm[i] > self.floor[i] else -1
-        for i in range(n):
-            if scores[i] > most:
-                best, most = i, scores[i]
-            self.doubtful |= (scores[i] < 0) & (self.floor[i] < INFINITY)
+            dots = self.dots + target * n
+            for i in range(first, n):
+                scores[i] += dots[i] * dots[i]
+        for i in range(first, n):
+            ratio = scores[i] / norm[i]
+            scores[i] = ratio if norm[i] > floor[i] else -1
+        for i in range(first, n):
+            if not 0 <= scores[i] <= most:  # seldom true, and so well predicted
+                if scores[i] > most:
+                    best, most = i, scores[i]
+                else:
+                    doubtful |= floor[i] < INFINITY
+        self.doubtful = doubtful
         return best
 
     cdef void downdate(self, double sign) noexcept nogil:
         """Take row `steps` of R out of the candidates (sign -1), or put it back (+1)."""
-        cdef Py_ssize_t i, target, n = self.size
-        cdef const double* row = self.R + self.steps * n
+        cdef Py_ssize_t i, target, n = self.size, k = self.steps
+        cdef const double* row = self.R + k * n
+        cdef double* norm = self.norm
         for target in range(self.targets):
-            add_scaled(sign * self.t[self.steps * self.targets + target], row, self.dots + target * n, n)
-        for i in range(n):
-            self.norm[i] += sign * row[i] * row[i]
+            add_scaled(sign * self.t[k * self.targets + target], row + k, self.dots + target * n + k, n - k)
+        for i in range(k, n):
+            norm[i] += sign * row[i] * row[i]
 
-    cdef int take(self, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t i, target, k = self.steps, n = self.size, first = self.gram.absorbed()
-        cdef double* row = self.R + k * n
-        cdef double length = sqrt(self.norm[column]), inverse = 1 / length
-        cdef int code = self.gram.fetch(column, self.scores, row)
-        add_combination(-1, self.R + first * n, k - first, n, self.R + first * n + column, n, row)
-        for i in range(n):
-            row[i] *= inverse
-        for i in range(k):
-            row[self.chosen[i]] = 0
-        row[column] = length
-        for target in range(self.targets):
-            self.t[k * self.targets + target] = self.dots[target * n + column] * inverse
+    cdef int take(self, Py_ssize_t place) noexcept nogil:
+        cdef Py_ssize_t i, k = self.steps, n = self.size, first = self.gram.absorbed
+        cdef double* row
+        self.labels[k], self.labels[place], self.origins[k] = self.labels[place], self.labels[k], place
+        for i in range(3 + self.targets):
+            row = self.norm + i * n
+            row[k], row[place] = row[place], row[k]
+        for i in range(first, k):
+            row = self.R + i * n
+            row[k], row[place], self.swaps_done[i] = row[place], row[k], k + 1
+        cdef double length = sqrt(self.norm[k])
+        row = self.R + k * n
+        cdef int code = self.gram.fetch(k, place, self.labels, self.scores, row)
+        tiles_for(False).eliminate(row + k, n - k, self.R + first * n + k, k - first, n, 1 / length)
+        memset(row, 0, k * sizeof(double))
+        row[k], self.swaps_done[k] = length, k + 1
+        for i in range(self.targets):
+            self.t[k * self.targets + i] = self.dots[i * n + k] / length
         self.downdate(-1)
-        self.chosen[k], self.floor[column], self.steps = column, INFINITY, k + 1
+        self.steps = k + 1
         return code
 
     cdef int run(self, Py_ssize_t budget) noexcept nogil:
-        cdef Py_ssize_t column
+        cdef Py_ssize_t place, i
         cdef int code = OK
         while self.status == RUNNING and code == OK:
-            column = self.best_candidate()
-            if self.steps < self.forced and self.scores[self.chosen[self.steps]] >= 0:
-                column = self.chosen[self.steps]
+            place = self.best_candidate()
+            for i in range(self.steps, self.size if self.steps < self.forced_count else 0):
+                if self.labels[i] == self.forced[self.steps] and self.scores[i] >= 0:
+                    place = i
             if self.steps < self.limit and self.strict and self.doubtful:
                 self.status = STALLED
-            elif self.steps == self.limit or column < 0:
+            elif self.steps == self.limit or place < 0:
                 self.status = CONVERGED
             elif budget == 0:
                 break
             else:
-                code = (self.record(self.scores[column]) or self.take(column) or self.gram.offer(self.R, self.steps)
-                        or check_signals())
+                code = self.record(self.scores[place]) or self.take(place)
+                if code == OK and self.steps < self.limit:
+                    code = self.gram.offer(self.R, self.steps) or check_signals()
                 budget -= 1
         return code
 
-    cdef Py_ssize_t release_first(self) noexcept nogil:
+    cdef void release_first(self) noexcept nogil:
         """Rotate the first term to the last place, and return it to the candidates."""
-        cdef Py_ssize_t k, column, n = self.size, released = self.chosen[0]
+        cdef Py_ssize_t k, n = self.size, count = self.steps, label = self.labels[0]
         cdef double length, cosine, sine
-        for k in range(self.steps - 1):
-            self.chosen[k] = column = self.chosen[k + 1]
-            length = hypot(self.R[k * n + column], self.R[(k + 1) * n + column])
-            cosine, sine = self.R[k * n + column] / length, self.R[(k + 1) * n + column] / length
-            rotate(self.R + k * n, self.R + (k + 1) * n, n, cosine, sine)
+        cdef double* upper
+        memmove(self.labels, self.labels + 1, (count - 1) * sizeof(Py_ssize_t))
+        self.labels[count - 1] = label
+        cycle(self.floor, count)
+        for k in range(count):
+            cycle(self.R + k * n, count)
+        for k in range(count - 1):
+            upper = self.R + k * n + k
+            length = hypot(upper[0], upper[n])
+            cosine, sine = upper[0] / length, upper[n] / length
+            rotate(upper, upper + n, n - k, cosine, sine)
             rotate(self.t + k * self.targets, self.t + (k + 1) * self.targets, self.targets, cosine, sine)
-        self.steps -= 1
+            upper[n] = 0
+        self.steps = count - 1
+        self.norm[count - 1] = 0
+        for k in range(self.targets):
+            self.dots[k * n + count - 1] = 0
         self.downdate(1)
-        self.floor[released] = self.first_floor[released]
-        self.norm[released] = self.R[self.steps * n + released] * self.R[self.steps * n + released]
-        return released
 
     def revisit(self, double least_gain):
         """One round of the second stage: swap each term for the best candidate, if that gains more than
         `least_gain`. Return the number of swaps."""
-        cdef Py_ssize_t _visit, released, column, swaps = 0
-        cdef double own
-        if self.gram.absorbed():
+        cdef Py_ssize_t _visit, place, swaps = 0
+        if self.gram.absorbed:
             raise ValueError("Terms that the Gram matrix has absorbed cannot be revisited.")
         with nogil:
             for _visit in range(self.steps):
-                released = self.release_first()
-                column, own = self.best_candidate(), self.scores[released]
-                if column >= 0 and own >= 0 and self.scores[column] > own * (1 + 1e-6) + least_gain:
+                self.release_first()
+                place = self.best_candidate()
+                if place >= 0 and 0 <= self.scores[self.steps] < (self.scores[place] - least_gain) * (1 - 1e-6):
                     swaps += 1
-                    check(self.take(column))
+                    check(self.take(place))
                 else:  # its row of R is still in place
                     self.downdate(-1)
-                    self.chosen[self.steps], self.floor[released] = released, INFINITY
                     self.steps += 1
                 check(check_signals())
         return swaps

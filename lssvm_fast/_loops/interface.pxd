@@ -81,6 +81,8 @@ cdef struct Tiles:
     void (*apply_transposed)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x,
                              Py_ssize_t x_stride, double* y, Py_ssize_t y_stride, Py_ssize_t count,
                              double sign) noexcept nogil
+    void (*eliminate)(void* row, Py_ssize_t size, const void* earlier, Py_ssize_t count, Py_ssize_t stride,
+                      double scale) noexcept nogil
     void (*begin_steps)(WorkingSet* working_set, double offset) noexcept nogil
     StepStatus (*take_steps)(WorkingSet* working_set, double target, Py_ssize_t budget,
                              Py_ssize_t* steps) noexcept nogil

@@ -218,6 +218,46 @@ cdef void apply_transposed(const void* tile, Py_ssize_t rows, Py_ssize_t columns
             y[t * y_stride + c] += sign * sums[c]
 
 
+cdef inline void eliminate_strips(int strips, real* row, const real* earlier, Py_ssize_t first, Py_ssize_t count,
+                                  Py_ssize_t stride, double scale) noexcept nogil:
+    cdef vec totals[8]
+    cdef Py_ssize_t i, s
+    for s in range(strips):
+        totals[s] = load(row + first + s * LANES)
+    for i in range(count):
+        for s in range(strips):
+            totals[s] -= splat(earlier[i * stride]) * load(earlier + i * stride + first + s * LANES)
+    for s in range(strips):
+        store(row + first + s * LANES, totals[s] * splat(scale))
+
+
+cdef void eliminate(void* row, Py_ssize_t size, const void* earlier, Py_ssize_t count, Py_ssize_t stride,
+                    double scale) noexcept nogil:
+    """row = scale · (row − Σ earlier[i, 0] · earlier[i]), but for its first entry. `earlier` is row-major."""
+    cdef real tail[16]
+    cdef Py_ssize_t i, first = 1, last = size - LANES
+    cdef real* x = <real*>row
+    cdef const real* rows = <const real*>earlier
+    if last < 0:
+        for first in range(1, size):
+            for i in range(count):
+                x[first] -= rows[i * stride] * rows[i * stride + first]
+            x[first] *= scale
+        return
+    store(tail, load(x + last))  # the last vector overlaps the one before, so it needs the old values
+    while size - first >= 8 * LANES:
+        eliminate_strips(8, x, rows, first, count, stride, scale)
+        first += 8 * LANES
+    if size - first >= 4 * LANES:
+        eliminate_strips(4, x, rows, first, count, stride, scale)
+        first += 4 * LANES
+    while size - first >= LANES:
+        eliminate_strips(1, x, rows, first, count, stride, scale)
+        first += LANES
+    store(x + last, load(tail))
+    eliminate_strips(1, x, rows, last, count, stride, scale)
+
+
 cdef void transpose(const void* tile, const double* row_scale, Py_ssize_t rows, void* out) noexcept nogil:
     """out = (diag(row_scale) · tile)ᵀ, with zeros for the missing rows."""
     cdef Py_ssize_t r, c

@@ -1,4 +1,4 @@
-foreach name : ['runtime', 'points', 'operators', 'panels', 'cholesky', 'kernel', 'cg', 'flr', 'cache', 'smo', 'warm_start', 'scans']
+foreach name : ['runtime', 'points', 'operators', 'panels', 'cholesky', 'kernel', 'cg', 'gram', 'flr', 'cache', 'smo', 'warm_start', 'scans']
   py.extension_module(
     name, name + '.pyx',
     dependencies: [openmp, numpy], include_directories: headers, subdir: 'lssvm_fast/_loops', install: true,

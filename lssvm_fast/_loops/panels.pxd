@@ -37,7 +37,7 @@ cdef double* sums_of(const Sums* sums, int worker) noexcept nogil
 cdef void end_sums(Sums* sums) noexcept nogil
 
 cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil
-cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract) noexcept nogil
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
 
 
 cdef class Panels:

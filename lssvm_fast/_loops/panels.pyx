@@ -15,7 +15,6 @@ cnp.import_array()
 
 cdef enum:
     GRAM_DEPTH = 512  # rows that are transposed at a time
-    OUTER_BLOCK = 4  # a task of add_outer is this many tiles square, so that its operands stay in cache
 
 
 cdef int begin_sums(Sums* sums, double* result, Py_ssize_t size, int workers) noexcept nogil:
@@ -77,32 +76,31 @@ cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t 
 cdef struct Outer:
     const Layout* triangle
     const Layout* factor
-    Py_ssize_t blocks
+    Py_ssize_t skipped, side, blocks  # a task is `side` tiles square, so that its operands stay in cache
     bint subtract
 
 
 cdef int add_outer_block(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef Outer* job = <Outer*>data
     cdef const Layout* triangle = job.triangle
-    cdef Py_ssize_t top = (job.blocks - 1 - index // job.blocks) * OUTER_BLOCK, left = index % job.blocks * OUTER_BLOCK
-    cdef Py_ssize_t k, panel, block
-    for k in range(0, job.factor.columns, 256):
-        for panel in range(top, min(top + OUTER_BLOCK, panels_for(triangle.rows))):
-            for block in range(left, min(left + OUTER_BLOCK, panel + 1)):
+    cdef Py_ssize_t top = job.skipped + (job.blocks - 1 - index // job.blocks) * job.side
+    cdef Py_ssize_t k, panel, block, left = job.skipped + index % job.blocks * job.side
+    for k in range(0, job.factor.columns, 128):
+        for panel in range(top, min(top + job.side, panels_for(triangle.rows))):
+            for block in range(left, min(left + job.side, panel + 1)):
                 triangle.tiles.multiply(
                     tile_at(triangle, panel, block), tile_at(job.factor, panel, k // PANEL),
-                    tile_at(job.factor, block, k // PANEL), min(job.factor.columns - k, 256),
+                    tile_at(job.factor, block, k // PANEL), min(job.factor.columns - k, 128),
                     rows_in(triangle.rows, panel), rows_in(triangle.rows, block), job.subtract)
     return OK
 
 
-cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract) noexcept nogil:
-    """triangle ± factor · factorᵀ."""
-    cdef Outer job
-    job.triangle, job.factor, job.subtract = triangle, factor, subtract
-    job.blocks = (panels_for(triangle.rows) + OUTER_BLOCK - 1) // OUTER_BLOCK
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=0) noexcept nogil:
+    """triangle ± factor · factorᵀ, but for the first `skipped` panels and blocks of columns."""
+    cdef Py_ssize_t panels = panels_for(triangle.rows) - skipped, side = max(1, min(4, panels // 4))
+    cdef Outer job = Outer(triangle, factor, skipped, side, (panels + side - 1) // side, subtract)
     return run_tasks(add_outer_block, &job, job.blocks * job.blocks,
-                     workers_for(0.5 * triangle.rows * triangle.rows * factor.columns))
+                     workers_for(0.25 * panels * panels * TILE * factor.columns))
 
 
 cdef struct Transposition:

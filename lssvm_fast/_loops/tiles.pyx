@@ -37,6 +37,7 @@ functions.divide = divide
 functions.substitute = substitute
 functions.apply = apply
 functions.apply_transposed = apply_transposed
+functions.eliminate = eliminate
 functions.begin_steps = begin_steps
 functions.take_steps = take_steps
 table = PyCapsule_New(&functions, NULL, NULL)

@@ -15,11 +15,11 @@ from lssvm_fast._kernels import Expansion, Kernel, make_operator
 from lssvm_fast._resources import serial_blas
 from lssvm_fast._sparse.normal_equations import NormalEquations, sums_over
 from lssvm_fast._validation import Floats, Indices, Rows, row_digests
-from lssvm_fast.solvers._flr import forward_regression, revisit_terms, solve_upper, terms_of
+from lssvm_fast.solvers._flr import forward_regression, revisit_terms, solve_upper, stored_gram, terms_of
 from lssvm_fast.solvers._refinement import UNLIMITED
 
 FEW_ROWS = 1000
-SURPLUS = 1.75
+SURPLUS = 2
 SCORABLE_SHARE = 1e-12  # of a candidate's squared norm; below it, the rest is rounding
 LARGEST_AUTO = 2048
 AUTO_SLACK = 1.005  # a held-out error within this factor of the least has stopped falling
@@ -118,8 +118,10 @@ class Selector:
         """Unless it is to be refined, this uses up the equations' Gram matrix."""
         norms = equations.gram.diagonal()
         floors = SCORABLE_SHARE * np.maximum(equations.raw_norms, norms)
-        absorb = forced is None and terms > 256
-        gram = _core.StoredGram(equations.gram.copy() if absorb and self.refine else equations.gram, absorb)
+        if forced is None:
+            gram = stored_gram(equations.gram.copy() if self.refine else equations.gram, terms)
+        else:
+            gram = stored_gram(equations.gram, 0)
         loop = _core.ForwardSelection(
             gram, norms, equations.dots, floors, terms, False, () if forced is None else forced
         )
@@ -153,7 +155,7 @@ class Selector:
                 draw.sample(sample_size(terms), errors + 0.5),
             )
         equations = self._equations(draw.X[pool], sample)
-        order, R, projections = terms_of(self._forward(equations, terms if plain else int(SURPLUS * terms)))
+        order, R, projections = terms_of(self._forward(equations, terms if plain else SURPLUS * terms))
         if len(order) > terms:
             order = order[_pruned(R, projections, terms)]
         if self.refine and 0 < len(order) < len(pool):

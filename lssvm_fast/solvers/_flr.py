@@ -6,6 +6,7 @@ and the next stage starts with full precision on what remains. A well-conditione
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ def solve_upper(R: Floats, right_sides: Floats, transposed: bool = False) -> Flo
     return lapack.dtrtrs(R.T, right_sides, lower=1, trans=not transposed)[0] if len(R) else right_sides
 
 
+def stored_gram(triangle: _core.Triangle, terms: int) -> _core.StoredGram:
+    """For so many forward steps. Unless they are 0, the triangle may be used up."""
+    return (_core.ShrinkingGram if terms > 100 and 8 * terms > triangle.size else _core.StoredGram)(triangle)
+
+
 def revisit_terms(loop: _core.ForwardSelection, total: float, rounds: int = 100) -> None:
     """The second stage of Li, Peng and Bai's algorithm. `total` is bᵀb."""
     for _ in range(rounds):
@@ -54,7 +60,7 @@ class _Stage:
         else:
             triangle = _core.Triangle.zeros(size)
             triangle.add_outer(self.columns)
-            gram = _core.StoredGram(triangle, forced is None and limit > 256 and 8 * limit > size)
+            gram = stored_gram(triangle, limit if forced is None else 0)
         floors = np.where(dead, np.inf, TRUSTED_SHARE * self.norms)
         dots = self.columns.product(self.targets)
         return _core.ForwardSelection(
@@ -64,15 +70,15 @@ class _Stage:
     def polish(self, order: Indices, R: Floats, projections: Floats) -> tuple[Floats, float] | None:
         """Coefficients and squared error by the corrected semi-normal equations; None if those do not settle."""
         x = np.zeros((len(self.targets), len(self.norms)))
-        size = np.linalg.norm(self.targets, axis=1)
+        size = _core.row_norms(self.targets, None)
         for attempt in range(5):
             x[:, order] += solve_upper(R, projections).T
             residual = self.targets - self.columns.product(x, True)
             projections = solve_upper(R, self.columns.product(residual)[:, order].T, transposed=True)
-            errors = (residual * residual).sum(axis=1)
-            noise = 5e-16 * (size + np.sqrt((x * x) @ self.norms)) * (1 + attempt) + 1e-13 * np.sqrt(errors)
-            if (np.linalg.norm(projections, axis=0) <= noise).all():
-                return x[:, order].T, float(errors.sum())
+            errors = _core.row_norms(residual, None)
+            noise = 5e-16 * (size + _core.row_norms(x, self.norms)) * (1 + attempt) + 1e-13 * errors
+            if all(_core.row_norms(projections.T, None) <= noise):
+                return x[:, order].T, float(errors @ errors)
         return None
 
 
@@ -124,8 +130,8 @@ class _Factorization:
 
 def terms_of(loop: _core.ForwardSelection) -> tuple[Indices, Floats, Floats]:
     """The chosen columns, their triangle of R, and Qᵀb."""
-    order = loop.order[: loop.steps]
-    return order, loop.rows[: loop.steps].take(order, axis=1), loop.projections[: loop.steps]
+    order, rows, projections = loop.terms()
+    return order, np.ascontiguousarray(rows[:, : len(order)]), projections
 
 
 def _finish(state: _Factorization, order: Indices, x: Floats, projections: Floats, error: float) -> FLRResult:
@@ -144,7 +150,7 @@ def forward_regression(
     while len(state.order) < limit and not (dead := state.dependent()).all():
         left = limit - len(state.order)
         loop = state.stage.start(left, min(expected, left), dead)
-        with serial_blas():
+        with serial_blas() if report or len(targets) > 1 else nullcontext():
             while loop.status == _core.Status.running:
                 _core.advance(loop, 1 if report else UNLIMITED)
                 if report:
@@ -166,7 +172,7 @@ def _refined(A: Floats, targets: Floats, greedy: FLRResult) -> FLRResult:
         loop = stage.start(greedy.n_iter, 4 * greedy.n_iter, stage.norms == 0, greedy.order)
         _core.advance(loop, UNLIMITED)
         revisit_terms(loop, float((targets**2).sum()))
-    chosen = loop.order[: loop.steps]
+    chosen = loop.terms()[0]
     fit = forward_regression(A[:, chosen], targets, len(chosen))
     if not fit.history[-1] < greedy.history[-1]:
         return greedy

@@ -1,0 +1,73 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, get_worker
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import problem, thirds
+from sklearn.model_selection import GridSearchCV
+
+from lssvm_fast import SVC, LSSVMClassifier, SparseLSSVMClassifier, SparseLSSVMRegressor
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    folder = str(tmp_path_factory.mktemp("dask"))
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_the_same_models_as_a_local_fit(client):
+    X, y, _ = problem(9000)
+    weights, labels = np.linspace(0, 2, 9000) * (np.arange(9000) > 1200), np.array(["a", "b", "c"])[thirds(y)]
+    chunked = da.from_array(X, chunks=((1000, 0, 3500, 4500), 2))
+    for model, target in [(SparseLSSVMRegressor(30), y), (SparseLSSVMClassifier(30, class_weight="balanced"), labels)]:
+        method = "predict" if target is y else "decision_function"
+        support, expected = model.fit(X, target, weights).support_, getattr(model, method)(X)
+        lazy = getattr(model.fit(chunked, da.from_array(target, chunks=2000), weights), method)(chunked)
+        assert isinstance(lazy, da.Array) and lazy.shape == expected.shape
+        assert_array_equal(model.support_, support)
+        assert_allclose(lazy.compute(), expected, atol=1e-8)
+    assert_array_equal(model.predict(chunked).compute(), model.predict(X))
+
+
+def test_a_lost_worker_changes_nothing(client, tmp_path):
+    X, y, _ = problem(6000)
+    reads = str(tmp_path / "reads")
+
+    def die_on_the_last_pass(chunk, block_id=None):
+        if block_id == (1, 0) and get_worker():
+            with open(reads, "a") as log:
+                log.write("x")
+            if os.path.getsize(reads) == 3:
+                os._exit(1)
+        return chunk
+
+    chunked = da.from_array(X, chunks=(1500, 4)).map_blocks(die_on_the_last_pass, meta=X[:0])
+    model = SparseLSSVMRegressor(30).fit(chunked, y)
+    assert os.path.getsize(reads) == 4
+    assert_allclose(model.predict(X), SparseLSSVMRegressor(30).fit(X, y).predict(X), atol=1e-8)
+
+
+def test_a_bad_chunk_is_named(client):
+    X, y, _ = problem(2000)
+    X[1700, 1] = np.nan
+    with pytest.raises(ValueError, match=r"X.*NaN"):
+        SparseLSSVMRegressor(10).fit(da.from_array(X, chunks=500), y)
+
+
+@pytest.mark.parametrize("model", [LSSVMClassifier(), SVC(), SparseLSSVMClassifier(20)])
+def test_grid_search_on_joblibs_dask_back_end(client, model):
+    X, _, y = problem(300)
+    expected = GridSearchCV(model, {"C": [0.1, 10]}).fit(X, y).cv_results_["mean_test_score"]
+    with joblib.parallel_config(backend="dask"):
+        search = GridSearchCV(model, {"C": [0.1, 10]}, n_jobs=-1).fit(X, y)
+    assert_allclose(search.cv_results_["mean_test_score"], expected)

@@ -15,6 +15,7 @@ from lssvm_fast._estimators.sparse import SparseLSSVMClassifier, SparseLSSVMRegr
 from lssvm_fast._estimators.svc import SVC, NuSVC
 from lssvm_fast._estimators.svr import SVR, NuSVR
 from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
+from lssvm_fast._io import export_libsvm, load, save
 from lssvm_fast._kernels import kernel_matrix
 
 __version__ = version("lssvm_fast")
@@ -32,8 +33,11 @@ __all__ = [
     "SparseLSSVMClassifier",
     "SparseLSSVMRegressor",
     "datasets",
+    "export_libsvm",
     "kernel_matrix",
+    "load",
     "plot",
+    "save",
     "show_config",
     "solvers",
 ]

@@ -41,6 +41,7 @@ def _is_clean_csr(X: Any) -> bool:
     )
 
 
+@np.errstate(all="ignore")
 def _converted(values: Any, name: str, **options: Any) -> Any:
     try:
         return check_array(values, dtype=np.float64, input_name=name, **options)

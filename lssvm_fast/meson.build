@@ -5,7 +5,7 @@ install_subdir(
   exclude_files: ['meson.build', '_core.pyx'],
   exclude_directories: [
     '_loops', '__pycache__', '_estimators/__pycache__', '_kernels/__pycache__', 'bench/__pycache__',
-    'solvers/__pycache__', '_sparse/__pycache__', '_tuning/__pycache__',
+    'solvers/__pycache__', '_io/__pycache__', '_sparse/__pycache__', '_tuning/__pycache__',
   ],
   install_tag: 'python-runtime',
 )

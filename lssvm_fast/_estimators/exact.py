@@ -1,6 +1,5 @@
 """Fitting an exact LS-SVM, for the plain, the tuned and the robust estimators."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -56,17 +55,3 @@ class ExactModel(LeastSquaresModel):
         self.n_iter_, self.n_products_, self.history_ = solution.steps, solution.products, solution.history
         self.solver_, self.residual_ = solution.solver, solution.residual
         solution.warn()
-
-    def _warn_if_identity(self, kernel: Kernel, data: TrainingSet, C: Any, solution: LSSVMSolution) -> None:
-        """The solved system gives (K − I) α without another product."""
-        if isinstance(self.gamma, str) or kernel.name not in ("rbf", "laplacian") or len(data.kept) < 5:
-            return
-        step, bias = max(1, len(data.kept) // 15), float(solution.intercepts[0])
-        sample = (values[::step].tolist() for values in (data.targets[0], solution.coef[0], C * data.weights))
-        alone = [abs(y - bias - a - a / w) < 1e-4 * abs(a) for y, a, w in zip(*sample, strict=True)]
-        if sum(alone) > 0.6 * len(alone):
-            warnings.warn(
-                "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
-                "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",
-                stacklevel=4,
-            )

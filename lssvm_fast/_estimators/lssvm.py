@@ -7,7 +7,7 @@ from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
-from lssvm_fast._kernels import Kernel, make_operator
+from lssvm_fast._kernels import Kernel, make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._validation import Floats, check_flag, check_number, same_rows
 from lssvm_fast.solvers._plans import Workspace
@@ -59,10 +59,11 @@ class _LSSVM(ExactModel):
         kernel = self._make_kernel(data.X, data.sample_weights, self.gamma)
         rows = self._own_rows(data)
         workspace = self._last_workspace(kernel, data) or Workspace(make_operator(kernel, rows))
+        if not isinstance(self.gamma, str):
+            warn_if_identity(workspace.operator, rows)
         with Progress(self.verbose, type(self).__name__) as progress:
             start = self._last_solution(data) if warm else None
             solution = self._solve(workspace, data.targets, data.weights, C, start, progress)
-        self._warn_if_identity(kernel, data, C, solution)
         self._set_solution(kernel, rows, data, solution)
         if warm and not self._is_precomputed:
             _workspaces[self] = workspace

@@ -11,7 +11,7 @@ from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresRegressor
-from lssvm_fast._kernels import make_operator
+from lssvm_fast._kernels import make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import memory_limit
 from lssvm_fast._tuning.reweighting import SETTLED, WEIGHTINGS, reweight
@@ -68,9 +68,12 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         most_rounds, memory = check_count(self.max_reweights, "max_reweights"), memory_limit(self.max_memory)
         sample, places = merged(Sample(data.X, data.targets, data.weights, data.weights, None, self._is_precomputed))
         kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
+        operator = make_operator(kernel, sample.X)
+        if not isinstance(self.gamma, str):
+            warn_if_identity(operator, sample.X)
         with Progress(self.verbose, type(self).__name__) as progress:
             solution, weights, self.n_reweights_, change = reweight(
-                Workspace(make_operator(kernel, sample.X)), sample, C, self.bias, self.weighting, most_rounds, memory,
+                Workspace(operator), sample, C, self.bias, self.weighting, most_rounds, memory,
                 self._solve, progress,
             )  # fmt: skip
         if change > SETTLED:
@@ -79,6 +82,5 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         solution = replace(solution, coef=solution.coef[:, places] * (data.weights / sample.weights[places]))
         self.weights_ = np.zeros(data.given_rows)
         self.weights_[data.kept] = weights[places]
-        self._warn_if_identity(kernel, data, C * weights[places], solution)
         self._set_solution(kernel, self._own_rows(data), data, solution)
         return self

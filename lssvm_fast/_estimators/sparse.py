@@ -22,7 +22,7 @@ from lssvm_fast._estimators.targets import (
     one_vs_rest,
     require_y,
 )
-from lssvm_fast._kernels import Kernel, make_kernel
+from lssvm_fast._kernels import Kernel, make_kernel, make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import memory_limit
 from lssvm_fast._sparse.sources import Block, DaskSource, LocalSource, Source, is_dask, total_of
@@ -114,6 +114,8 @@ class _SparseLSSVM(LeastSquaresModel):
         kernel = make_kernel(X, *parameters, moments=(moments.means, moments.variances))
         if not kernel.is_definite and kernel.name != "callable":
             raise ValueError(f"kernel={kernel.name!r} with these parameters is not positive semi-definite.")
+        if not isinstance(self.gamma, str):
+            warn_if_identity(make_operator(kernel, X, brief=True), X)
         return kernel
 
     def _shaped_targets(self, y: Any) -> Any:

@@ -14,8 +14,13 @@ from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
 from lssvm_fast._estimators.targets import Labels, check_labels
 from lssvm_fast._validation import Floats, Indices, check_choice, check_flag, check_number, check_weights
-from lssvm_fast.solvers._programmes import classification_programme, nu_classification_programme, nu_classifier
-from lssvm_fast.solvers._programmes import Programme, Solution
+from lssvm_fast.solvers._programmes import (
+    Programme,
+    Solution,
+    classification_programme,
+    nu_classification_programme,
+    nu_classifier,
+)
 
 CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of each class."}
 

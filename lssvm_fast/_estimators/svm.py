@@ -13,8 +13,8 @@ from lssvm_fast._estimators.base import KernelModel
 from lssvm_fast._estimators.docstrings import MODEL
 from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, make_operator
 from lssvm_fast._progress import Progress
-from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, same_rows
 from lssvm_fast._resources import MEGABYTE, usable_memory
+from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, same_rows
 from lssvm_fast.solvers._programmes import Programme, Solution, resumed
 from lssvm_fast.solvers._smo import solve_programmes, warn_of_gap
 

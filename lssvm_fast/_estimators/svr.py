@@ -10,8 +10,7 @@ from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
 from lssvm_fast._estimators.targets import check_targets
 from lssvm_fast._validation import Floats, check_number, check_weights
-from lssvm_fast.solvers._programmes import nu_regression_programme, regression_programme
-from lssvm_fast.solvers._programmes import Programme
+from lssvm_fast.solvers._programmes import Programme, nu_regression_programme, regression_programme
 
 
 class _Regressor(RegressorMixin, SupportVectorModel):

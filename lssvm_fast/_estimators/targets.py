@@ -66,7 +66,8 @@ def encode_labels(y: Any, rows: int) -> tuple[Any, Indices]:
     if y.dtype.kind not in "biuU" and not (
         y.dtype.kind == "f" and all(map(float.is_integer, map(float, classes[:MOST_CLASSES].tolist())))
     ):
-        assert_all_finite(classes, input_name="y")
+        with np.errstate(invalid="ignore"):
+            assert_all_finite(classes, input_name="y")
         if (kind := type_of_target(classes[:19], input_name="y")) not in (
             "binary",
             "multiclass",

@@ -13,7 +13,7 @@ from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
 from lssvm_fast._estimators.targets import codes_of
-from lssvm_fast._kernels import make_operator
+from lssvm_fast._kernels import make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import memory_limit, serial_blas
 from lssvm_fast._tuning.intervals import fit_noise, half_widths
@@ -166,14 +166,15 @@ class _Tuned(ExactModel):
         with Progress(self.verbose, type(self).__name__) as progress:
             tuned = self._tune(sample, data.flat, progress)
             rows, start = self._own_rows(data), None
+            operator = make_operator(tuned.kernel, rows)
             if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
                 start = tuned.held.coef[:, places] * (data.weights / sample.weights[places])
-            solution = self._solve(
-                Workspace(make_operator(tuned.kernel, rows)), data.targets, data.weights, tuned.C, start
-            )
+            solution = self._solve(Workspace(operator), data.targets, data.weights, tuned.C, start)
             progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
         if start is not None and not solution.steps:  # the search's own factorisation was the solve
             solution = replace(solution, solver="cholesky", steps=1, history=np.array([solution.residual]))
+        if self.gammas is not None:
+            warn_if_identity(operator, rows)
         self._record(tuned, sample, places, data)
         with serial_blas():
             self._calibrate(tuned, sample, places)

@@ -3,7 +3,7 @@
 from lssvm_fast._kernels.expansion import Expansion
 from lssvm_fast._kernels.formula import Kernel, make_kernel
 from lssvm_fast._kernels.matrix import kernel_matrix
-from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator, make_operator
+from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator, make_operator, warn_if_identity
 
 __all__ = [
     "Expansion",
@@ -13,4 +13,5 @@ __all__ = [
     "kernel_matrix",
     "make_kernel",
     "make_operator",
+    "warn_if_identity",
 ]

@@ -3,6 +3,7 @@
 `single` asks for float32, which solvers may use on the way to an answer wherever `allows_single` is true.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
@@ -311,7 +312,7 @@ class CallableOperator(KernelOperator):
         def multiply(vectors: Floats) -> Floats:
             return np.hstack([vectors @ self.cross(self._X[rows]).T for rows in self._blocks(self.size)])
 
-        return _core.PythonOperator(multiply, self.size)
+        return _core.PythonOperator(multiply, len(self.diagonal))  # which checks for symmetry
 
     def triangle(self, single: bool = False, index: Indices | None = None) -> _core.Triangle:
         X = self._X if index is None else self._X[index]
@@ -327,6 +328,20 @@ class CallableOperator(KernelOperator):
         for rows in self._blocks(self.size):
             block = _core.Panels.from_array(self._evaluate(self._X[rows], self._X[index]))
             panels.array[rows.start // 64 : rows.stop // 64, first:] = block.array
+
+
+def warn_if_identity(operator: KernelOperator, X: Rows) -> None:
+    """If most rows of X, which are the operator's own, have a kernel of about 0 with all but their copies."""
+    size = operator.size
+    if operator.kernel.name not in DISTANCE_KERNELS or size < 5:
+        return
+    sums = operator.cross_product(X[:: -(-size // 8)].copy(), np.ones((1, size)), np.array([0, size])).ravel().tolist()
+    if sum(total < 1.5 + size / 10 and abs(total - round(total)) < 1e-4 for total in sums) > 0.7 * len(sums):
+        warnings.warn(
+            "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
+            "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",
+            stacklevel=4,
+        )
 
 
 def make_operator(kernel: Kernel, X: Rows, brief: bool = False) -> KernelOperator:

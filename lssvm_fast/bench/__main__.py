@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lssvm_fast._config import configuration
+from lssvm_fast._io.atomic import replacing
 from lssvm_fast.bench._cases import DEFAULT_CASES, Case, make_case
 from lssvm_fast.bench._compare import run_case
 from lssvm_fast.bench._files import FORMATS, read_data
@@ -70,7 +71,8 @@ def main(arguments: list[str] | None = None) -> int:
             results["two_spirals"] = two_spiral_experiment()
         results["comparisons"] = [asdict(row) for case in cases for row in run_case(case)]
         if options.json:
-            options.json.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+            with replacing(options.json) as file:
+                file.write(json.dumps(results, indent=2).encode() + b"\n")
     except (ValueError, OSError) as error:
         print(f"error: {str(error).partition(chr(10))[0]}", file=sys.stderr)
         return 1

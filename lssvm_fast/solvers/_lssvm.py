@@ -13,11 +13,11 @@ from lssvm_fast._resources import require_memory
 from lssvm_fast._validation import Floats
 from lssvm_fast.solvers._costs import Costs, triangle_bytes
 from lssvm_fast.solvers._direct import direct_corrector, factor_of, flr_corrector
-from lssvm_fast.solvers._plans import Planner, Workspace, not_definite
-from lssvm_fast.solvers._refinement import UNLIMITED, Corrector, Refinement
+from lssvm_fast.solvers._plans import Planner, Workspace
 from lssvm_fast.solvers._programmes import lssvm_programme
+from lssvm_fast.solvers._refinement import UNLIMITED, Corrector, Refinement
 from lssvm_fast.solvers._smo import solve_programmes
-from lssvm_fast.solvers._system import LSSVMSystem
+from lssvm_fast.solvers._system import LSSVMSystem, not_definite
 
 SOLVERS = ("auto", "cholesky", "cg", "pcg", "flr", "smo")
 LOOSEST_FLOOR = 1e-4

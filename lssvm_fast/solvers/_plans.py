@@ -15,7 +15,7 @@ from lssvm_fast.solvers._costs import ON_THE_FLY, PYTHON_CALL, SINGLE_ROUNDING, 
 from lssvm_fast.solvers._direct import direct_corrector, factor_of, ldl_corrector
 from lssvm_fast.solvers._low_rank import LowRank, woodbury
 from lssvm_fast.solvers._refinement import Corrector, Refinement
-from lssvm_fast.solvers._system import LSSVMSystem
+from lssvm_fast.solvers._system import LSSVMSystem, not_definite
 
 TINY = 200  # rows; up to here, nothing beats a direct solve
 SMALL = 512  # rows; up to here, choosing a plan costs more than a direct solve
@@ -205,10 +205,3 @@ class Planner:
             elif best == first and spread > 10 and growing < 0.012 * first:
                 goal = candidate  # smooth kernels beat the forecast, so look further while that is cheap
         return goal
-
-
-def not_definite(solver: str) -> Exception:
-    return np.linalg.LinAlgError(
-        f"solver={solver!r} needs a positive definite system, and this kernel matrix is indefinite. "
-        'Use solver="auto" or "flr", or a lower C.'
-    )

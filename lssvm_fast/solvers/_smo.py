@@ -23,6 +23,7 @@ from lssvm_fast._validation import (
 )
 from lssvm_fast.solvers._programmes import Programme, Solution, classification_programme, lssvm_programme
 from lssvm_fast.solvers._results import SMOResult, SMOTrace
+from lssvm_fast.solvers._system import not_definite
 
 PAUSE = 200_000  # steps, or their worth in kernel entries, between looks at the progress bar
 BATCH_VARIABLES = 2**17  # of all the problems that are held at once
@@ -54,6 +55,8 @@ def _start(
 
 
 def _solution(programme: Programme, loop: _core.SMO) -> Solution:
+    if loop.status == _core.Status.broke_down and programme.ridge is not None:
+        raise not_definite("smo")
     if loop.status == _core.Status.broke_down:
         raise ValueError(
             "The SVM's objective is unbounded, or overflows. With C=inf, no kernel separates equal rows that have "

@@ -10,6 +10,13 @@ from lssvm_fast.solvers._refinement import LinearSystem
 BIASES = ("free", "penalized", "none")
 
 
+def not_definite(solver: str) -> Exception:
+    return np.linalg.LinAlgError(
+        f"solver={solver!r} needs a positive definite system, and this kernel matrix is indefinite, or singular to rounding. "
+        'Use solver="auto" or "flr", or a lower C.'
+    )
+
+
 def shares_of(weights: Floats) -> Floats:
     relative = weights / weights.max()
     return relative / relative.sum()

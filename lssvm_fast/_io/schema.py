@@ -1,0 +1,126 @@
+"""What a fitted model of each class holds, and the check that the parts agree with each other."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
+from lssvm_fast._estimators.one_class import OneClassSVM
+from lssvm_fast._estimators.robust import RobustLSSVMRegressor
+from lssvm_fast._estimators.sparse import SparseLSSVMClassifier, SparseLSSVMRegressor
+from lssvm_fast._estimators.svc import SVC, NuSVC
+from lssvm_fast._estimators.svm import SupportVectorModel
+from lssvm_fast._estimators.svr import SVR, NuSVR
+from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
+from lssvm_fast._kernels.formula import NAMES
+from lssvm_fast._validation import check_choice, check_count, check_number
+
+_EVERY = "n_features_in_ gamma_ _formula support_ support_vectors_ dual_coef_ intercept_"
+_EXACT = f"{_EVERY} n_iter_ n_products_ history_ solver_ residual_"
+_TUNED = f"{_EXACT} C_ best_score_ cv_predictions_ cv_results_"
+_SPARSE = f"{_EVERY} error_path_ validation_path_"
+_SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
+ATTRIBUTES: dict[Any, list[str]] = {
+    LSSVMClassifier: f"{_EXACT} classes_".split(),
+    LSSVMRegressor: _EXACT.split(),
+    LSSVMClassifierCV: f"{_TUNED} classes_ calibration_slope_ calibration_offset_".split(),
+    LSSVMRegressorCV: f"{_TUNED} _noise".split(),
+    RobustLSSVMRegressor: f"{_EXACT} weights_ n_reweights_".split(),
+    SparseLSSVMClassifier: f"{_SPARSE} classes_".split(),
+    SparseLSSVMRegressor: _SPARSE.split(),
+    SVC: f"{_SVM} classes_ class_weight_".split(),
+    NuSVC: f"{_SVM} classes_ class_weight_".split(),
+    SVR: _SVM.split(),
+    NuSVR: _SVM.split(),
+    OneClassSVM: f"{_SVM} offset_".split(),
+}
+OPTIONAL = ["feature_names_in_"]
+
+
+def _expect(name: str, value: Any, shape: tuple[int, ...], kinds: str = "f") -> None:
+    values = value.data if sparse.issparse(value) else np.asarray(value)
+    if isinstance(value, list | tuple) or np.shape(value) != shape:
+        raise ValueError(f"{name} has shape {np.shape(value)}, where the rest of the model calls for {shape}")
+    if values.dtype.kind not in kinds or (
+        kinds == "f" and not (values.dtype == np.float64 and np.isfinite(values).all())
+    ):
+        raise ValueError(f"{name} has values of the wrong type, or that are not finite")
+
+
+def _expect_places(name: str, places: Any, limit: int) -> None:
+    _expect(name, places, (len(places),), "i")
+    if len(places) and not 0 <= places.min() <= places.max() < limit:
+        raise ValueError(f"{name} points outside the rows")
+
+
+def _expect_gamma(gamma: Any, features: int) -> None:
+    _expect("gamma_", gamma, () if isinstance(gamma, float) else (features,))
+    check_number(float(np.min(gamma)), "gamma_", 0, closed=True)
+
+
+def _check_svm(model: Any, count: int) -> None:
+    classes = len(model.classes_) if is_classifier(model) else 2
+    _expect("dual_coef_", model.dual_coef_, (classes - 1, count))
+    _expect("intercept_", model.intercept_, (classes * (classes - 1) // 2,))
+    _expect("n_support_", model.n_support_, (classes if is_classifier(model) else 1,), "i")
+    if not 0 <= model.n_support_.min() <= model.n_support_.max() <= count == model.n_support_.sum():
+        raise ValueError("n_support_ does not add up to the number of support vectors")
+    # Prediction makes the coefficients dense, which must not take far more memory than the file did.
+    if sparse.issparse(model.dual_coef_) and model.dual_coef_.nnz < count:
+        raise ValueError("dual_coef_ leaves out support vectors")
+    if len(model.shape_fit_) != 2 or model.shape_fit_[1] != model.n_features_in_:
+        raise ValueError("shape_fit_ does not match the number of features")
+    if isinstance(model, OneClassSVM):
+        _expect("offset_", model.offset_, (1,))
+
+
+def _check_least_squares(model: Any, count: int) -> None:
+    targets = model.dual_coef_.shape[1:2]
+    if is_classifier(model):
+        targets = () if len(model.classes_) == 2 else (len(model.classes_),)
+    if sparse.issparse(model.dual_coef_) or not count or 0 in targets:
+        raise ValueError("dual_coef_ is sparse or empty")
+    _expect("dual_coef_", model.dual_coef_, (count, *targets))
+    _expect("intercept_", model.intercept_, targets)
+    outputs = targets[0] if targets else 1
+    if isinstance(model, LSSVMClassifierCV):
+        _expect("calibration_slope_", model.calibration_slope_, ())
+        _expect("calibration_offset_", model.calibration_offset_, (outputs,))
+    if isinstance(model, LSSVMRegressorCV):
+        noise, rows = model._noise, len(model._noise["rows"])
+        _expect_places("noise rows", noise["rows"], count)
+        shapes = {
+            "coef": (outputs + 1, rows),
+            "overall": (outputs,),
+            "ratios": (outputs, rows),
+            "levels": (outputs, rows),
+        }
+        for name, shape in shapes.items():
+            _expect(f"noise {name}", noise[name], shape)
+        if noise["gamma"] is not None:
+            _expect_gamma(noise["gamma"], model.support_vectors_.shape[1])
+
+
+def check_model(model: Any) -> None:
+    """Raise ValueError unless everything that prediction reads has the right type and shape."""
+    name, degree, coef0 = model._formula
+    check_choice(name, "its kernel", NAMES)
+    check_count(degree, "its degree", 0, 2**31 - 1)
+    check_number(coef0, "its coef0")
+    features, count = check_count(model.n_features_in_, "n_features_in_", 1, 2**31 - 1), len(model.support_)
+    _expect_places("support_", model.support_, features if name == "precomputed" else 2**62)
+    _expect("support_vectors_", model.support_vectors_, (0, 0) if name == "precomputed" else (count, features))
+    if name != "precomputed":
+        _expect_gamma(model.gamma_, features)
+    if hasattr(model, "feature_names_in_"):
+        _expect("feature_names_in_", model.feature_names_in_, (features,), "O")
+    if is_classifier(model):
+        _expect(
+            "classes_",
+            model.classes_,
+            (check_count(len(model.classes_), "the number of classes", 2, 2000),),
+            "biufUSMmO",
+        )
+    (_check_svm if isinstance(model, SupportVectorModel) else _check_least_squares)(model, count)

@@ -1,0 +1,216 @@
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from libsvm import svmutil
+from models import ESTIMATORS, fitted, outputs, quick, target_for
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from oracles import dense, gram, problem, thirds
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+
+from lssvm_fast import SVC, SVR, LSSVMClassifier, LSSVMRegressor, LSSVMRegressorCV, export_libsvm, load, save
+
+KEPT = Path(__file__).parent / "model_files"
+X, y, signs = problem(90)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.lssvm"
+
+
+def state(model):
+    return {name: dense(value) if sparse.issparse(value) else value for name, value in vars(model).items()}
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("form", ["frame", "sparse", "precomputed", "two targets"])
+def test_a_loaded_model_is_the_same_to_the_bit(make, form, path):
+    model, rows, target = quick(make), X, target_for(make(), y)
+    if form == "frame":
+        rows = pd.DataFrame(X, columns=["größe", "=1+1", "007", 'a "b"\n'])
+        target = pd.Series(np.array(["1", "é\0 ", "nan"])[target]) if is_classifier(model) else target
+    elif form == "sparse":
+        rows = sparse.csr_array(X * (X > 0))
+    elif form == "precomputed" and not hasattr(model, "max_support"):
+        rows, model.kernel = gram(X, X), "precomputed"
+    elif form == "two targets" and model.__sklearn_tags__().target_tags.multi_output:
+        target = np.column_stack([y, signs])
+    save(model.fit(rows, target), path)
+    loaded = load(path)
+    assert type(loaded) is make
+    assert_equal(state(loaded), state(model))
+    for method in ("predict", "decision_function", "predict_proba", "predict_interval"):
+        if hasattr(model, method):
+            assert_array_equal(getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(C=np.inf, gamma=np.float32(2), class_weight={-1.0: 2, 1: 1}),
+        SVR(epsilon=100),
+        LSSVMRegressor(gamma=np.ones(4)),
+        LSSVMRegressorCV((1, 2), ["scale"], cv=KFold(3, shuffle=True, random_state=1)),
+        LSSVMRegressorCV(1, 1, cv=RepeatedKFold(n_repeats=2, random_state=0)),
+        LSSVMRegressorCV(1, 1, cv=TimeSeriesSplit(gap=2), scoring="r2"),
+    ],
+)
+def test_parameters_survive(model, path):
+    save(model.fit(X, signs), path)
+    assert_array_equal(load(path).fit(X, signs).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+def test_version_1_files_open(make):
+    """The files were written once, by `save`, with these outputs. They must never be written again."""
+    model, expected = load(KEPT / f"v1_{make.__name__}.lssvm"), json.loads((KEPT / "v1_outputs.json").read_text())
+    rows = pd.DataFrame(expected["X"], columns=["a", "b"])
+    assert type(model) is make
+    for method, values in expected[make.__name__].items():
+        found = getattr(model, method)(rows)
+        assert_allclose(found, values, 1e-9, 1e-12) if found.dtype.kind == "f" else assert_array_equal(found, values)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (SVC(kernel=gram), "kernel, which is or has a callable"),
+        (LSSVMRegressorCV(1, 1, scoring=lambda model, X, y: 0), "scoring"),
+        (SVC(random_state=np.random.RandomState(0)), "random_state"),
+        (make_pipeline(SVC()), "Pipeline"),
+    ],
+)
+def test_what_the_format_cannot_hold_is_refused_by_name(model, name, path):
+    with pytest.raises(ValueError, match=name):
+        save(model.fit(X, signs), path)
+    assert not os.listdir(path.parent)
+
+
+def test_a_failed_save_keeps_the_old_file_and_a_good_one_its_permissions(path, monkeypatch):
+    path.write_text("old")
+    path.chmod(0o600)
+    with pytest.raises(NotFittedError):
+        save(SVC(), path)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+        patch.setattr(os, "fsync", lambda descriptor: (_ for _ in ()).throw(OSError("The disk is full.")))
+        save(fitted(SVC)[0], path)
+    assert path.read_text() == "old" and os.listdir(path.parent) == [path.name]
+    save(fitted(SVC)[0], path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_every_cut_and_every_altered_byte_is_noticed(path):
+    save(SVR().fit(X[:3], y[:3]), path)
+    data = path.read_bytes()
+    altered = (data[:i] + bytes([data[i] ^ 1]) + data[i + 1 :] for i in range(len(data)))
+    for damaged in [*(data[:length] for length in [*range(0, len(data), 7), len(data) - 64]), *altered]:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"damaged|newer"):
+            load(path)
+
+
+def repack(path, change, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    header = json.loads(members["model.json"])
+    change(header, members)
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in (members | {"model.json": json.dumps(header)}).items():
+            archive.writestr(name, data)
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("name", ["support_", "support_vectors_", "dual_coef_"])
+@pytest.mark.parametrize("spoil", [lambda a: a[..., :-1], lambda a: a * np.nan, lambda a: a.astype(object)])
+def test_parts_that_disagree_are_refused(make, name, spoil, path):
+    save(model := fitted(make)[0], path)
+    repack(
+        path,
+        lambda header, members: members.update(
+            {f"{header['attributes'][name]['array']}.npy": npy(spoil(getattr(model, name)))}
+        ),
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+
+
+def claim_a_terabyte(header, members):
+    np.lib.format.write_array_header_1_0(
+        buffer := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (2**37,)}
+    )
+    members["0.npy"] = buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, _: header.update(version=2), "version 2, which is newer"),
+        (lambda header, _: header.update({"class": "Popen"}), "Popen"),
+        (lambda header, _: header["attributes"].pop("intercept_"), "intercept_"),
+        (lambda header, _: header["attributes"].update(gamma_=-1.0), "gamma_"),
+        (lambda header, _: header["parameters"].update(C={"splitter": ["train_test_split", {"dict": []}]}), "splitter"),
+        (claim_a_terabyte, "claims a shape"),
+    ],
+)
+def test_bad_headers_are_refused(change, message, path):
+    save(fitted(SVC)[0], path)
+    repack(path, change)
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+def test_compressed_members_are_refused(path):
+    save(fitted(SVC)[0], path)
+    repack(path, lambda header, members: None, zipfile.ZIP_DEFLATED)
+    with pytest.raises(ValueError, match="compressed"):
+        load(path)
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_libsvm_predicts_the_same(make, kernel, path):
+    model, rows = quick(make, kernel=kernel, gamma=0.3, coef0=0.5, nu=0.7), X * (np.abs(X) > 0.3)
+    export_libsvm(model.fit(rows, np.where(signs > 0, 7, -2)), path)
+    labels, _, values = svmutil.svm_predict([], (rows + 0.1).tolist(), svmutil.svm_load_model(str(path)), "-q")
+    assert_allclose(labels, model.predict(rows + 0.1), 1e-7, 1e-7)
+    assert_allclose(np.ravel(values), outputs(model, rows + 0.1), 1e-7, 1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["sigmoid", "precomputed"])
+def test_libsvm_reads_many_classes(kernel, path):
+    rows = gram(X, X) if kernel == "precomputed" else sparse.csr_array(X)
+    export_libsvm(model := SVC(kernel=kernel, decision_function_shape="ovo").fit(rows, thirds(y)), path)
+    nodes = [dict(enumerate(row, 1)) | ({0: 1} if kernel == "precomputed" else {}) for row in dense(rows)]
+    labels, _, values = svmutil.svm_predict([], nodes, svmutil.svm_load_model(str(path)), "-q")
+    assert_array_equal(labels, model.predict(rows))
+    assert_allclose(values, model.decision_function(rows), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "cause"),
+    [
+        (LSSVMRegressor(), y, "gamma for each feature"),
+        (SVR(kernel="laplacian"), y, "laplacian"),
+        (LSSVMClassifier(gamma=1), thirds(y), "more than two classes"),
+        (SVC(), np.where(signs > 0, "1", "2"), "labels"),
+    ],
+)
+def test_what_libsvm_cannot_hold_is_refused(model, target, cause, path):
+    with pytest.raises(ValueError, match=cause):
+        export_libsvm(model.fit(X, target), path)
+    assert not path.exists()

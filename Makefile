@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml meson.build meson.options $(shell find lssvm_fast -type f -not -name '*.pyc')
 
-.PHONY: bench test lint benchmarks clean
+.PHONY: bench test lint benchmarks docs sanitize clean
 
 bench: $(VENV)/installed
 	$(BIN)/python -m lssvm_fast.bench
@@ -19,7 +19,22 @@ lint: $(VENV)/installed-test
 	$(BIN)/mypy
 
 benchmarks: $(VENV)/installed-test
-	$(BIN)/python -m pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min
+	mkdir -p build
+	$(BIN)/python -m pytest benchmarks --benchmark-json=build/benchmarks.json --benchmark-columns=min,rounds \
+	  --benchmark-min-rounds=2 --benchmark-max-time=0.5
+	$(BIN)/python benchmarks/report.py build/benchmarks.json build/speedups.png
+
+docs: $(VENV)/installed-docs
+	$(BIN)/sphinx-build -W -q docs site
+
+# The tests on a bounds-checking AddressSanitizer build (GCC, Linux). Python never frees some memory, hence detect_leaks.
+sanitize:
+	$(PYTHON) -m venv $(VENV)-sanitize
+	$(VENV)-sanitize/bin/python -m pip install '.[test]' -Csetup-args=-Dboundscheck=true \
+	  -Csetup-args=-Db_sanitize=address -Csetup-args=-Db_lundef=false -Csetup-args=-Ddebug=true \
+	  -Csetup-args=-Dc_args=-fsanitize=bounds -Csetup-args=-Dc_link_args=-fsanitize=bounds
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 $(VENV)-sanitize/bin/python -m pytest --capture=sys
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -32,5 +47,9 @@ $(VENV)/installed-test: $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install '.[test,lint]'
 	touch $@ $(VENV)/installed
 
+$(VENV)/installed-docs: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install '.[docs]'
+	touch $@ $(VENV)/installed
+
 clean:
-	rm -rf $(VENV) build dist site
+	rm -rf $(VENV) $(VENV)-sanitize build dist site

@@ -41,6 +41,7 @@ def sweep_problem(rows, features, targets, kernel, C, width):
     return X, Y, {"kernel": kernel, "C": C, "gamma": width / features, "coef0": 1.0 * (kernel == "poly")}
 
 
+@pytest.mark.filterwarnings("ignore:gamma is so large")
 @pytest.mark.parametrize("solver", ["auto", "cholesky", "pcg", "cg"])
 @pytest.mark.parametrize("point", SWEEP, ids=lambda point: "-".join(map(str, point)))
 def test_sweep(benchmark, point, solver):

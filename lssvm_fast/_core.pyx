@@ -16,10 +16,10 @@ from lssvm_fast._loops.smo import SMO, advance_together
 from lssvm_fast._loops.warm_start import resume
 
 __all__ = [
-    "SMO", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LazyGram",
-    "Modified", "Operator", "Panels", "Points", "PythonOperator", "ShrinkingGram", "Status", "StoredGram", "TiledKernel", "Triangle",
-    "WoodburySolve", "advance", "advance_together", "all_finite", "column_moments", "compress", "count_votes",
-    "divide", "factorize", "has_openmp", "instruction_set", "instruction_sets", "inverse_root",
+    "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LazyGram", "Modified",
+    "Operator", "Panels", "Points", "PythonOperator", "SMO", "ShrinkingGram", "Status", "StoredGram", "TiledKernel",
+    "Triangle", "WoodburySolve", "advance", "advance_together", "all_finite", "column_moments", "compress",
+    "count_votes", "divide", "factorize", "has_openmp", "instruction_set", "instruction_sets", "inverse_root",
     "is_canonical", "normalize_rows", "resume", "row_norms", "size_and_asymmetry", "thread_count",
 ]
 

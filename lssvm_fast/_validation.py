@@ -32,8 +32,8 @@ def _is_clean_csr(X: Any) -> bool:
     return (
         X.format == "csr"
         and X.ndim == 2
-        and _cleaned(X.data, (1,)) is X.data
         and X.indices.shape == X.data.shape
+        and _cleaned(X.data, (1,)) is X.data
         and X.indices.dtype == X.indptr.dtype
         and X.indices.flags.c_contiguous
         and X.indptr.flags.c_contiguous
@@ -59,7 +59,7 @@ def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -
     if values.ndim not in dimensions:
         allowed = " or ".join(map(str, dimensions))
         raise ValueError(f"{name} must have {allowed} dimension(s), but its shape is {values.shape}.")
-    return np.require(values, requirements="CAE")
+    return np.require(values, requirements=["C", "A", "E"])
 
 
 def check_rows(X: Any, name: str = "X") -> Rows:
@@ -67,7 +67,7 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     if (clean := _cleaned(X, (2,))) is not None:
         return clean
     if not sparse.issparse(X):
-        return np.require(_converted(X, name, order="C"), requirements="CAE")
+        return np.require(_converted(X, name, order="C"), requirements=["C", "A", "E"])
     if X.shape[-1] >= 2**31:
         raise ValueError(f"{name} has {X.shape[-1]} features, and the limit is 2**31 - 1.")
     if _is_clean_csr(X):
@@ -162,7 +162,11 @@ def check_number(
 
 
 def check_count(value: Any, name: str, low: int = 1, high: int = 2**62) -> int:
-    if not (type(value) is int or isinstance(value, Integral)) or isinstance(value, bool) or not low <= value <= high:
+    if (
+        not (type(value) is int or isinstance(value, Integral))
+        or isinstance(value, bool)
+        or not low <= int(value) <= high
+    ):
         upper = f" and at most {high}" if high < 2**62 else ""
         raise ValueError(f"{name} must be a whole number of at least {low}{upper}, not {value!r}.")
     return int(value)

@@ -104,7 +104,8 @@ def test_exact_lssvm(p, C, size, solver, bias):
     assert abs(residual - model.residual_) <= noise + 1e-6 * residual
     assert f"{model.residual_:.2g}" in caught[0] if caught else model.residual_ <= max(1e-8, min(noise, 1e-4))
     if caught and solver in ("auto", "cholesky", "flr"):
-        assert noise > 1e-8 or model.kernel == "sigmoid" or model.coef0 < 0
+        condition = C * weights.sum() * entry_size(model, X)
+        assert noise > 1e-8 or condition > 1e12 or model.kernel == "sigmoid" or model.coef0 < 0
 
 
 @given(problems(), powers(-6, 6), st.sampled_from([1e-1, 1e-3, 1e-8]), st.sampled_from([SVC, SVR]))

@@ -21,13 +21,13 @@ PARAMETERS = {
     "degree: int": "Of the polynomial kernel.",
     "coef0: float": "The constant in the polynomial and sigmoid kernels.",
     "kernel_params: dict": "Keyword arguments for a callable kernel.",
-    'bias: {"free", "penalized", "none"}': "The classical LS-SVM, Xia, Li and Fei's variant, or kernel ridge regression.",
+    'bias: {"free", "penalized", "none"}': "The classical LS-SVM, Xia, Li and Fei's variant, or kernel ridge.",
     'solver: {"auto", "cholesky", "cg", "pcg", "flr", "smo"}': (
         '"auto" picks the fastest plan. A named solver is that algorithm, never another. "smo" needs a free bias.'
     ),
     "tol: float": "The largest true float64 residual, relative to the targets, that counts as converged.",
     "max_iter: int": "The most steps of the solver. None means until converged or stalled.",
-    'max_memory: float or "auto"': 'Megabytes for the solver, beyond the data. "auto" is half of what the process may use.',
+    'max_memory: float or "auto"': 'Megabytes, beyond the data. "auto" is half of what the process may use.',
     "warm_start: bool": "Start from the last solution. While X and the kernel stay the same, keep other work too.",
     "verbose: bool": "Show a progress bar.",
     'class_weight: dict or "balanced"': "Multiplies the weights of each class's rows.",

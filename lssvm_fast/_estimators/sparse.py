@@ -135,7 +135,7 @@ class _SparseLSSVM(LeastSquaresModel):
         require_y(y)
         check_length(y := self._shaped_targets(_sliceable(y)), "y", X.shape[0], "X")
         if isinstance(sample_weight, Real):
-            sample_weight = np.broadcast_to(sample_weight, X.shape[0])
+            sample_weight = np.broadcast_to(float(sample_weight), X.shape[0])
         if sample_weight is not None:
             check_length(sample_weight := _sliceable(sample_weight), "sample_weight", X.shape[0], "X")
         source = (DaskSource if is_dask(X) else LocalSource)(X, y, sample_weight)
@@ -183,7 +183,7 @@ class _ClassTotals:
     @staticmethod
     def of(y: Any, weights: Floats) -> "_ClassTotals":
         classes, codes = encode_labels(y, len(weights))
-        return _ClassTotals(classes, np.bincount(codes, weights))
+        return _ClassTotals(classes, np.bincount(codes, weights).astype(float))
 
     def __add__(self, other: "_ClassTotals") -> "_ClassTotals":
         return self.of(np.append(self.classes, other.classes), np.append(self.weights, other.weights))

@@ -94,7 +94,7 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         return (votes + confidence / (3 * (np.abs(confidence) + 1)) if with_confidence else votes).T
 
     def decision_function(self, X: Any) -> Floats:
-        """For two classes, one value a row that is positive for `classes_[1]`; otherwise see `decision_function_shape`."""
+        """A value that is positive for `classes_[1]`; for more classes, see `decision_function_shape`."""
 
         def finish(sums: Floats) -> Floats:
             if len(self.classes_) == 2:

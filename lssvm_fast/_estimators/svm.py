@@ -25,12 +25,12 @@ PARAMETERS = {
     "shrinking: bool": "Set aside rows that are far from the margin. They are all checked at the end.",
     "tol: float": "Stop when no pair of rows violates optimality by more than this, in float64.",
     "cache_size: float": "The most megabytes for keeping kernel columns, which only costly kernels do.",
-    "max_iter: int": "The most two-variable steps for each problem. -1 means until converged, stalled or at the cap on work.",
+    "max_iter: int": "The most steps for each problem. -1 means until converged, stalled or at the cap on work.",
     "epsilon: float": "Errors up to this size cost nothing.",
     'decision_function_shape: {"ovr", "ovo"}': "A column for each class, or for each pair of classes.",
     "break_ties: bool": "Break ties in the vote by the decision values, not by the order of the classes.",
     "random_state: int or RandomState": "Not used: the fit is deterministic.",
-    "warm_start: bool": "Start from the last solution, rescaled for the new C, if X has as many rows as before.",
+    "warm_start: bool": "Start from the last fit's solution, if that had `warm_start` and as many rows in each class.",
 }
 ATTRIBUTES = MODEL | {
     "dual_coef_: ndarray of shape (1, n_support) or (n_classes - 1, n_support)": (
@@ -83,6 +83,7 @@ class SupportVectorModel(KernelModel):
     max_iter: int
     verbose: bool
     warm_start: bool
+    n_iter_: Any
 
     def _training_rows(self, X: Any) -> Rows:
         if callable(self.kernel) and (objects := _as_objects(X)) is not None:
@@ -155,7 +156,7 @@ class SupportVectorModel(KernelModel):
         self._require_linear()
         coef, bounds = self._coefficient_rows()
         parts = [slice(None)] if bounds is None else map(slice, bounds[:-1], bounds[1:])
-        weights = self._problem_values(np.stack([coef[:, part] @ self.support_vectors_[part] for part in parts]))
+        weights: Any = self._problem_values(np.stack([coef[:, part] @ self.support_vectors_[part] for part in parts]))
         if sparse.issparse(self.support_vectors_):
             weights = as_sparse(weights)
         (weights.data if sparse.issparse(weights) else weights).flags.writeable = False

@@ -27,7 +27,7 @@ from lssvm_fast.solvers._system import shares_of
 
 PARAMETERS = {
     "Cs: array-like": "The values of C to try. None searches.",
-    "gammas: array-like": "The gammas to try, each as `LSSVMRegressor` takes it. None searches over multiples of `gamma`.",
+    "gammas: array-like": "The values of gamma to try, not multiples. None searches over multiples of `gamma`.",
     'gamma: float, array of shape (n_features,) or {"standard", "scale", "auto"}': (
         'The gamma whose multiples are searched. With "standard", a raw table needs no scaler.'
     ),

@@ -104,8 +104,8 @@ def all_finite(values):
     cdef Scan job = Scan(<uint64_t*>doubles(values, values.size), values.size)
     cdef int code
     with nogil:
-        code = run_tasks(find_non_finite, &job, (job.size + SCAN_LENGTH - 1) // SCAN_LENGTH, workers_for(4.0 * job.size))
-        check(code)
+        code = check(run_tasks(find_non_finite, &job, (job.size + SCAN_LENGTH - 1) // SCAN_LENGTH,
+                               workers_for(4.0 * job.size)))
     return code == OK
 
 

@@ -346,7 +346,7 @@ cdef class SMO(Loop):
     cdef Py_ssize_t choose_group(self, int group, Py_ssize_t count, Py_ssize_t quota,
                                  Py_ssize_t kept) noexcept nogil:
         """Add the newest of the last round's free variables, then the worst violators from each end."""
-        cdef Py_ssize_t i, v, stop = count + quota, first = count, keep = 0
+        cdef Py_ssize_t i, v, stop = count + quota, keep = 0
         cdef Leaders raising, lowering
         i = kept
         while i > 0 and keep < KEPT_SHARE * quota:
@@ -383,7 +383,8 @@ cdef class SMO(Loop):
         quota = max(64, min(384, self.active // 16)) + 2 * kept
         if self.single and self.cache.kernel:  # then entries are cheap to apply, but dear to gather
             quota = min(quota, LARGEST_SET // 2)
-        cdef bint everything = self.whole or self.active <= min(self.capacity, max(2 * quota, <Py_ssize_t>FEW_VARIABLES))
+        cdef Py_ssize_t affordable = min(self.capacity, max(2 * quota, <Py_ssize_t>FEW_VARIABLES))
+        cdef bint everything = self.whole or self.active <= affordable
         for group in range(groups):
             if not everything:
                 count = self.choose_group(group, count, min(quota, self.capacity) // groups, kept)

@@ -90,5 +90,5 @@ def merged(given: Sample) -> tuple[Sample, Indices]:
     order = np.argsort(-trainings[firsts], kind="stable")
     places = np.argsort(order)[places]
     distinct = given.subset(firsts[order])
-    weights, sample_weights = np.bincount(places, given.weights), np.bincount(places, given.sample_weights)
+    weights, sample_weights = (np.bincount(places, w).astype(float) for w in (given.weights, given.sample_weights))
     return Sample(distinct.X, distinct.targets, weights, sample_weights, distinct.folds, given.is_matrix), places

@@ -39,7 +39,8 @@ class Case:
 
     def __str__(self) -> str:
         task = "regression" if self.regression else f"{self.y.max() + 1} classes"
-        return f"{self.name}: {self.size:,} rows, {self.X.shape[1]:,} features, {task}, C={self.C:g}, gamma={self.gamma:.3g}"
+        shape = f"{self.size:,} rows, {self.X.shape[1]:,} features"
+        return f"{self.name}: {shape}, {task}, C={self.C:g}, gamma={self.gamma:.3g}"
 
 
 def make_case(

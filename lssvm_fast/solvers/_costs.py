@@ -66,7 +66,7 @@ class Costs:
         return self.entries * (self.operator.entry_cost - 8 + WRITE_COST) * (0.46 if single else 1)
 
     @cached_property
-    def _ways(self) -> list[tuple[Products, float, float, float, float]]:
+    def _ways(self) -> list[tuple[Products, int, float, int, float]]:
         """Each way to multiply: its bytes, the cost of a product, the extra steps that restarts cause, and the rest."""
         ways = []
         for single in (False, True) if self.single_error < 3e-3 else (False,):

@@ -32,7 +32,7 @@ def direct_corrector(system: LSSVMSystem, inverse: _core.Operator) -> Corrector:
 
 
 def _whole_matrix(system: LSSVMSystem) -> tuple[Floats, Floats]:
-    """The system as one symmetric array D (Z, or Z + 1 1ᵀ) D, bordered for a free bias; and D, which evens the ridge."""
+    """The array D Z D or D (Z + 1 1ᵀ) D, bordered for a free bias; and D, which evens the ridge."""
     size, scale = system.size, np.sqrt(system.shares * system.size)
     border = system.bias == "free"
     matrix = np.zeros((size + border, size + border))

@@ -85,7 +85,7 @@ def _plain_cg(system: LSSVMSystem, state: Refinement, costs: Costs) -> Corrector
 def _smo(system: LSSVMSystem, state: Refinement) -> Corrector:
     def correct(residual: Floats, goals: Floats) -> Floats:
         correction = np.zeros_like(residual)
-        for target in np.flatnonzero(system.norms(residual) > goals):
+        for target in np.flatnonzero(system.norms(residual) > goals).tolist():
             # Residuals that all lie within this gap of each other have a norm below the goal.
             gap = float(goals[target] / np.sqrt(system.size))
             limit = None if state.max_iter == UNLIMITED else (state.max_iter - state.steps) // (len(goals) - target)

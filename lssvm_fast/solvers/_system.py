@@ -12,8 +12,8 @@ BIASES = ("free", "penalized", "none")
 
 def not_definite(solver: str) -> Exception:
     return np.linalg.LinAlgError(
-        f"solver={solver!r} needs a positive definite system, and this kernel matrix is indefinite, or singular to rounding. "
-        'Use solver="auto" or "flr", or a lower C.'
+        f"solver={solver!r} needs a positive definite system, and this kernel matrix is indefinite, "
+        'or singular to rounding. Use solver="auto" or "flr", or a lower C.'
     )
 
 

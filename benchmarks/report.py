@@ -25,9 +25,8 @@ for group, results in groups.items():
             peer["seconds"] / ours["seconds"],
             group if len(results) - len(peers) == 1 else f"{group}: {ours['name']}",
         )
-        print(
-            f"| {job} | {duration(ours['seconds']).strip()} | {peer['name']} | {duration(peer['seconds']).strip()} | {ratio:.1f} |"
-        )
+        ours_took, peer_took = (duration(result["seconds"]).strip() for result in (ours, peer))
+        print(f"| {job} | {ours_took} | {peer['name']} | {peer_took} | {ratio:.1f} |")
         if group.startswith(CHARTED):
             bars[job] = ratio
 

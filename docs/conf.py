@@ -4,6 +4,7 @@ html_theme = "furo"
 default_role = "code"
 myst_heading_anchors = 2
 autodoc_typehints = "none"
+suppress_warnings = ["ref.ref"]  # inherited docstrings point into scikit-learn's manual
 napoleon_use_ivar = True
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
 

@@ -23,5 +23,5 @@ covered = ((low <= y[future]) & (y[future] <= high)).mean()
 print(f"R2 {model.score(X[future], y[future]):.3f}; the 90% intervals hold {covered:.1%} of the future")
 
 figure, ax = pyplot.subplots(figsize=(12, 4), layout="constrained")
-plot.interval(model, X[future], y[future], ax).set(xlabel="step", title=f"{AHEAD} steps ahead")
+plot.interval(model, X[future], y[future], ax, in_order=True).set(xlabel="step", title=f"{AHEAD} steps ahead")
 figure.savefig("forecast.png", dpi=80)

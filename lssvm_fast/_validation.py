@@ -45,8 +45,21 @@ def _is_clean_csr(X: Any) -> bool:
 def _converted(values: Any, name: str, **options: Any) -> Any:
     try:
         return check_array(values, dtype=np.float64, input_name=name, **options)
-    except ValueError as error:
-        raise ValueError(f"{name} is not valid: {error}") from None
+    except (ValueError, TypeError) as error:
+        if bad := [repr(column) for column in getattr(values, "columns", ()) if not _is_numeric(values[column])]:
+            raise ValueError(
+                f"{name} must hold finite numbers, but these columns have text, dates, NaN or infinity: "
+                f"{', '.join(bad[:10])}. Encode or impute them first."
+            ) from None
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{name} is not valid: {error}") from None
+
+
+def _is_numeric(column: Any) -> bool:
+    try:
+        values = np.asarray(column)
+        return values.dtype.kind not in "Mmc" and bool(np.isfinite(values.astype(np.float64)).all())
+    except (ValueError, TypeError):
+        return False
 
 
 def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -> Floats:

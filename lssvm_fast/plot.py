@@ -79,6 +79,8 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
         "zorder": 3,
         "label": "chosen",
     }
+    if not usable.any():
+        raise ValueError("No trial has a finite score and a positive gamma, so there is nothing to draw.")
     logs = np.log10(np.column_stack([Cs, gammas])[usable])
     if np.linalg.matrix_rank(logs - logs[0], 1e-6) < 2:
         x, x_label = (Cs, "C") if np.ptp(Cs) > 0 and np.ptp(gammas) == 0 else (gammas, gamma_label)
@@ -100,8 +102,10 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def interval(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None, *, coverage: float = 0.9) -> "Axes":
-    """Draw a fit with its prediction interval: over the feature if there is one, and otherwise over the rows.
+def interval(
+    model: Any, X: Any, y: Any = None, ax: "Axes | None" = None, *, coverage: float = 0.9, in_order: bool = False
+) -> "Axes":
+    """Draw a fit with its prediction interval: over the feature if there is one, and otherwise row by row.
 
     Parameters
     ----------
@@ -111,12 +115,20 @@ def interval(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None, *, cov
         Observations to draw as points.
     ax : Axes, default=None
     coverage : float, default=0.9
+    in_order : bool, default=False
+        With several features, keep the rows in their order, as for a time series. Otherwise they are sorted by
+        their predictions.
     """
     ends = _attribute(model, "predict_interval", "an LSSVMRegressorCV")(X, coverage)
     if ends[0].size != 2:
         raise ValueError("This picture is of a model of one target.")
     one_feature, names = model.n_features_in_ == 1, getattr(model, "feature_names_in_", ["x"])
-    x = check_floats(X, "X", (2,))[:, 0] if one_feature else np.arange(len(ends))
+    x, x_label = np.arange(len(ends), dtype=float), "row"
+    if one_feature:
+        x, x_label = check_floats(X, "X", (2,))[:, 0], names[0]
+    elif not in_order:
+        x, x_label = x[ends.reshape(-1, 2).sum(axis=1).argsort().argsort()], "row, by rank of its prediction"
+    y_label = getattr(y, "name", None) or "y"
     ax, order = _axes(ax), x.argsort()
     low, high = ends.reshape(-1, 2)[order].T
     ax.fill_between(x[order], low, high, alpha=0.25, linewidth=0, label=f"{100 * coverage:g}% interval")
@@ -124,8 +136,8 @@ def interval(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None, *, cov
     if y is not None:
         check_length(y := check_floats(y, "y"), "y", len(x), "X")
         ax.plot(x, y, ".", color="black", markersize=3, label="observed")
-    ax.set_xlabel(names[0] if one_feature else "row", parse_math=False)
-    ax.set_ylabel("y")
+    ax.set_xlabel(x_label, parse_math=False)
+    ax.set_ylabel(y_label, parse_math=False)
     ax.legend()
     return ax
 

@@ -32,7 +32,9 @@ def test_the_same_models_as_a_local_fit(client):
     for model, target in [(SparseLSSVMRegressor(30), y), (SparseLSSVMClassifier(30, class_weight="balanced"), labels)]:
         method = "predict" if target is y else "decision_function"
         support, expected = model.fit(X, target, weights).support_, getattr(model, method)(X)
-        lazy = getattr(model.fit(chunked, da.from_array(target, chunks=2000), weights), method)(chunked)
+        lazy = getattr(
+            model.fit(chunked, da.from_array(y, chunks=2000) if target is y else labels.astype(object), weights), method
+        )(chunked)
         assert isinstance(lazy, da.Array) and lazy.shape == expected.shape
         assert_array_equal(model.support_, support)
         assert_allclose(lazy.compute(), expected, atol=1e-8)

@@ -84,9 +84,18 @@ def test_overflow_in_prediction_is_named(make):
 @pytest.mark.parametrize("features", [4, 40])
 def test_an_offset_in_the_features_changes_nothing(make, features):
     rows, target, _ = problem(400, features)
-    rows, model = (rows + 1e8) - 1e8, quick(make, tol=1e-8, Cs=3, gammas="standard")
+    rows, model = (rows + 1e8) - 1e8, quick(make, tol=1e-8, Cs=[3], gammas="standard")
     expected = outputs(model.fit(rows, target_for(model, target)), rows)
     assert_allclose(outputs(model.fit(rows + 1e8, target_for(model, target)), rows + 1e8), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("make", [make for make in ESTIMATORS if not hasattr(make(), "max_support")])
+def test_an_offset_with_the_linear_kernel(make):
+    if make is not lssvm_fast.OneClassSVM:  # whose model does depend on the origin
+        model, target = quick(make, kernel="linear", tol=1e-8, nu=0.8, Cs=[3]), target_for(make(), y)
+        expected, weights = outputs(model.fit(X, target), X), model.coef_
+        assert_allclose(outputs(model.fit(X + 1e6, target), X + 1e6), expected, atol=1e-5)
+        assert_allclose(model.coef_, weights, atol=1e-6)
 
 
 def test_shifted_float32_keeps_the_promise():
@@ -98,7 +107,7 @@ def test_shifted_float32_keeps_the_promise():
 
 @pytest.mark.parametrize(
     "model",
-    [quick(make, tol=1e-8, Cs=3, gammas=0.3) for make in ESTIMATORS if is_regressor(make())]
+    [quick(make, tol=1e-8, Cs=[3], gammas=0.3) for make in ESTIMATORS if is_regressor(make())]
     + [LSSVMRegressor(solver=solver) for solver in SOLVERS],
 )
 def test_an_offset_in_the_target_moves_the_predictions(model):
@@ -167,8 +176,9 @@ def test_the_papers_gamma_is_noticed(make):
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_rows_of_zero_weight_are_left_out(make, precomputed):
     precomputed &= not hasattr(make(), "max_support")
-    model = quick(make, tol=1e-9, gamma=0.3, max_support=60, kernel="precomputed" if precomputed else "rbf")
+    model = quick(make, tol=1e-9, max_support=60, kernel="precomputed" if precomputed else "rbf")
     rows, target = gram(X, X) if precomputed else X, target_for(model, y)
+    target = target if is_classifier(model) else np.where(np.arange(60) < 10, 1e20, target)
     found = outputs(model.fit(rows, target, sample_weight=np.arange(60) >= 10), rows)
     assert model.support_.min() >= 10 and (precomputed or np.array_equal(X[model.support_], model.support_vectors_))
     rows = rows[:, 10:] if precomputed else rows
@@ -307,3 +317,9 @@ def test_bad_kernel_matrices_are_named(make):
 def test_missing_labels_are_refused(labels):
     with pytest.raises(ValueError, match=r"\by\b"):
         LSSVMClassifier().fit(X, pd.Series(labels))
+
+
+def test_a_frames_bad_columns_are_named():
+    frame = pd.DataFrame({"fine": y, "town": "a", "gap": np.nan, "day": pd.Timestamp(0)})
+    with pytest.raises(ValueError, match="'town', 'gap', 'day'"):
+        LSSVMRegressor().fit(frame, y)

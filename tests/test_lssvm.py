@@ -88,6 +88,8 @@ def test_set_params_does_not_change_a_fitted_model():
     X, y, _ = problem()
     expected = LSSVMRegressor().fit(X, y).predict(X)
     assert_array_equal(LSSVMRegressor().fit(X, y).set_params(kernel="poly", gamma=5).predict(X), expected)
+    model = LSSVMRegressor(kernel=gram, kernel_params={"gamma": 1}).fit(X, y).set_params(kernel_params={"gamma": 9})
+    assert_allclose(model.predict(X), LSSVMRegressor(gamma=1).fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize(

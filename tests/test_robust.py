@@ -23,6 +23,13 @@ def test_a_constant_with_one_outlier():
     assert_allclose(RobustLSSVMRegressor().fit(X, 3 + 100 * np.eye(50)[0]).predict(X), 3, atol=1e-3)
 
 
+def test_clean_rows_that_repeat():
+    random = np.random.default_rng(0)
+    levels = random.integers(0, 3, 900)
+    y = np.array([0, 10, 3.0])[levels] + (np.arange(900) < 90) * random.normal(30, 30, 900)
+    assert_allclose(RobustLSSVMRegressor().fit(levels[:, None], y).predict([[0], [1], [2]]), [0, 10, 3], atol=0.1)
+
+
 def test_unsettled_weights_warn():
     with pytest.warns(ConvergenceWarning, match="max_reweights=1"):
         RobustLSSVMRegressor(max_reweights=1).fit(*problem()[:2])

@@ -19,7 +19,7 @@ def least_objective(K, support, Y, C, weights, bias="free"):
     design = np.column_stack([K[:, support], np.full(len(K), bias != "none")])
     A = np.vstack([design * np.sqrt(weights)[:, None], penalty])
     B = np.vstack([Y * np.sqrt(weights)[:, None], np.zeros((len(penalty), Y.shape[1]))])
-    solution = lstsq(A, B)[0]
+    solution = lstsq(A, B, cond=1e-14)[0]
     return ((A @ solution - B) ** 2).sum() / (weights.sum() * Y.shape[1]), design @ solution
 
 
@@ -71,6 +71,13 @@ def test_the_search_and_its_second_stage_help(rows):
     options = [{"selection": "random"}, {}, {"refine": True}]
     random, greedy, refined = (SparseLSSVMRegressor(25, 100, **o).fit(X, y).error_path_[-1] for o in options)
     assert refined < greedy < 0.5 * random
+
+
+@pytest.mark.parametrize("max_support", [500, "auto"])
+def test_the_linear_kernel_keeps_features_of_small_scale(max_support):
+    X = problem(2000, 3)[0]
+    y, X = X @ [1, 2, 3], X * [1e5, 1, 1]
+    assert SparseLSSVMRegressor(max_support, kernel="linear").fit(X, y).score(X, y) > 0.999
 
 
 def test_auto_stops_where_held_out_error_does():

@@ -55,7 +55,7 @@ def test_closed_forms_equal_refits(cv, groups, same, bias, kernel):
 
 @pytest.mark.parametrize("reference", [reference for reference in REFERENCES if reference.loo_error])
 def test_leave_one_out_is_lssvmlabs(reference):
-    model = LSSVMRegressorCV(reference.parameters["C"], reference.parameters["gamma"]).fit(*DATA[reference.data])
+    model = LSSVMRegressorCV([reference.parameters["C"]], [reference.parameters["gamma"]]).fit(*DATA[reference.data])
     assert_allclose(-model.best_score_, reference.loo_error)
 
 
@@ -92,6 +92,44 @@ def test_doubling_the_data_changes_nothing(container):
     once, twice = LSSVMRegressorCV().fit(X, y), LSSVMRegressorCV().fit(container(np.tile(X, (2, 1))), np.tile(y, 2))
     assert_allclose(twice.predict(X), once.predict(X), atol=1e-6)
     assert_allclose(twice.cv_predictions_, np.tile(once.cv_predictions_, 2), atol=1e-6)
+
+
+def test_twins_share_a_fold():
+    (X, y, _), (X_new, y_new, _) = problem(200, noise=0.5), problem(2000, seed=1, noise=0.5)
+    model = LSSVMRegressorCV(cv=splitters.KFold(10, shuffle=True, random_state=0)).fit(
+        np.tile(X, (2, 1)), np.tile(y, 2)
+    )
+    low, high = model.predict_interval(X_new).T
+    assert model.score(X_new, y_new) > 0.3 and ((low <= y_new) & (y_new <= high)).mean() > 0.83
+
+
+@pytest.mark.parametrize("cv", [None, 5])
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_discrete_features_are_replicates_and_not_twins(cv, noise):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 2, (1000, 2))
+    y = X[:, 0] ^ X[:, 1] ^ (random.random(1000) < noise)
+    cells = np.array([[0, 0], [0, 1], [1, 1]])
+    chances = LSSVMClassifierCV(cv=cv).fit(X, y).predict_proba(cells)[:, 1]
+    assert_allclose(chances, [y[(cell == X).all(axis=1)].mean() for cell in cells], atol=0.04)
+    model = LSSVMRegressorCV([2.0], [0.5]).fit(X, y)
+    assert_allclose(model.cv_predictions_[0], LSSVMRegressor(2.0, gamma=0.5).fit(X[1:], y[1:]).predict(X[:1])[0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rare_class_survives_the_approximation(monkeypatch, seed):
+    monkeypatch.setattr(tune, "EXACT_ROWS", 300)
+    X, y = problem(2000, 2, seed)[0], np.arange(2000) < 8
+    model = LSSVMClassifierCV(class_weight="balanced").fit(X + 4 * y[:, None], y)
+    assert model.predict(X + 4).mean() > 0.8 and model.predict(X).mean() < 0.1
+
+
+def test_the_score_is_of_the_model_that_is_returned():
+    X, y, _ = problem(300, noise=1)
+    model = LSSVMClassifierCV(scoring="recall").fit(X, y > 1.5)
+    decisions = model.calibration_slope_ * model.cv_predictions_ + model.calibration_offset_
+    assert_allclose(model.best_score_, recall_score(y > 1.5, decisions > 0))
+    assert LSSVMRegressorCV(scoring="neg_mean_poisson_deviance").fit(X, np.exp(y)).cv_predictions_.min() > 0
 
 
 def test_tuning_keeps_balanced_classes_balanced():
@@ -156,7 +194,7 @@ def test_intervals_come_from_the_given_folds():
 @pytest.mark.parametrize("folds", [None, [Fold(np.arange(9)), Fold(np.arange(30, 40), np.arange(25))]])
 def test_the_gradient_for_ard(kernel, folds):
     X, y, signs = problem(40, 3)
-    sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), folds, False)
+    sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), folds, False, 1.0 + np.arange(40) % 2)
 
     def at(logs):
         criterion = Criterion("free", np.array([1.0, 2.0]), 1, None)
@@ -185,6 +223,7 @@ def test_verbose_shows_the_search(capsys):
     [
         ({"Cs": []}, None, "Cs"),
         ({"Cs": [-1]}, None, "Cs"),
+        ({"Cs": 10}, None, "not a count"),
         ({"gammas": [-1]}, None, "gamma"),
         ({"scoring": "best"}, None, "scoring"),
         ({"ard": True, "kernel": "linear"}, None, "ard"),

@@ -1,7 +1,7 @@
 """What all the models share: checking X, fitting all or nothing, and predicting."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lssvm_fast._kernels import Expansion, Kernel
+from lssvm_fast._kernels import Expansion, Kernel, linear_weights
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symmetric
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -40,6 +40,7 @@ class KernelModel(BaseEstimator):
     support_: Any
     support_vectors_: Any
     n_features_in_: int
+    _formula: list[Any]  # the fitted kernel's name, degree and coef0, and whether its origin was moved
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -78,14 +79,20 @@ class KernelModel(BaseEstimator):
     def _set_kernel(self, kernel: Kernel) -> None:
         """Later calls of `set_params` must not change what a fitted model predicts."""
         self.gamma_ = kernel.gamma
-        self._formula = [kernel.name, kernel.degree, kernel.coef0]
+        self._formula = [kernel.name, kernel.degree, kernel.coef0, kernel.origin is not None]
+        self.__dict__.pop("_function", None)
+        if kernel.function:
+            self._function = kernel.function
+
+    def _return_to_origin(self, kernel: Kernel) -> None:
+        """Call this once the model is set, if the solver may have measured the rows from elsewhere."""
+        if kernel.origin is not None:
+            self.intercept_ = self.intercept_ - self.coef_ @ kernel.origin
 
     @property
     def _fitted_kernel(self) -> Kernel:
-        name, degree, coef0 = self._formula
-        if name != "callable":
-            return Kernel(name, self.gamma_, degree, coef0)  # type: ignore[arg-type]
-        return Kernel("callable", function=partial(self.kernel, **(getattr(self, "kernel_params", None) or {})))
+        name, degree, coef0, _ = self._formula
+        return Kernel(name, self.gamma_, degree, coef0, self.__dict__.get("_function"))
 
     def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
         """A row of coefficients for each output, and the bounds of the segments that are summed apart."""
@@ -96,7 +103,9 @@ class KernelModel(BaseEstimator):
         if expansion is None or source is not self.dual_coef_:
             vectors = self.support_vectors_
             vectors = check_rows(vectors) if vectors.shape[0] and self._formula[0] != "callable" else vectors
-            expansion = Expansion(self._fitted_kernel, vectors, self.support_, *self._coefficient_rows())
+            expansion = Expansion(
+                self._fitted_kernel, vectors, self.support_, *self._coefficient_rows(), self._formula[3]
+            )
             _expansions[self] = self.dual_coef_, expansion
         return expansion
 
@@ -112,6 +121,7 @@ class KernelModel(BaseEstimator):
             self._note_columns(X, rows.shape[1], reset=False)
         return self._expansion()(rows, finish, check_rows if in_blocks else None)
 
-    def _require_linear(self) -> None:
+    def _linear_weights(self) -> Any:
         if not self.__sklearn_is_fitted__() or self._formula[0] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel, after fit")
+        return linear_weights(self.support_vectors_, *self._coefficient_rows(), self._formula[3])

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from lssvm_fast._estimators.base import KernelModel
 from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of
-from lssvm_fast._kernels import Kernel, make_kernel
+from lssvm_fast._kernels import Kernel
 from lssvm_fast._validation import Floats, Indices, Rows, check_weights
 
 
@@ -47,9 +47,6 @@ class LeastSquaresModel(KernelModel):
         rows = rows[np.ix_(kept, kept)] if self._is_precomputed else rows[kept]
         return TrainingSet(rows, targets[:, kept], weights[kept], sample_weights[kept], kept, flat, len(weights))
 
-    def _make_kernel(self, X: Rows, sample_weights: Floats | None, gamma: Any) -> Kernel:
-        return make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
-
     def _set_model(
         self, kernel: Kernel, support: Indices, vectors: Rows, coef: Floats, intercepts: Floats, flat: bool
     ) -> None:
@@ -63,8 +60,8 @@ class LeastSquaresModel(KernelModel):
     @property
     def coef_(self) -> Floats:
         """The weight of each feature, for the linear kernel: shape (n_features,) or (n_targets, n_features)."""
-        self._require_linear()
-        return (self.support_vectors_.T @ self.dual_coef_).T
+        weights = self._linear_weights()
+        return weights[0] if self.dual_coef_.ndim == 1 else weights
 
 
 class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):

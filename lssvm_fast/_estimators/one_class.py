@@ -17,6 +17,7 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
     """Estimate where the data lies, in place of `sklearn.svm.OneClassSVM`."""
 
     nu: float
+    _sums_to_zero = False
 
     def __init__(
         self,
@@ -39,8 +40,9 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model; `y` is ignored. A row's weight is its bound, and rows of weight 0 are left out."""
         X = self._training_rows(X)
-        programme = one_class_programme(check_weights(sample_weight, X.shape[0]), check_number(self.nu, "nu", 0, 1))
-        kernel, (solution,) = self._solve(X, [programme])
+        weights = check_weights(sample_weight, X.shape[0])
+        programme = one_class_programme(weights, check_number(self.nu, "nu", 0, 1))
+        kernel, (solution,) = self._solve(X, weights, [programme])
         self._set_single_problem(kernel, X, solution, solution.biases[0])
         self.offset_ = -self.intercept_
         return self

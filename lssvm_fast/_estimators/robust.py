@@ -15,7 +15,6 @@ from lssvm_fast._kernels import make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import memory_limit
 from lssvm_fast._tuning.reweighting import SETTLED, WEIGHTINGS, reweight
-from lssvm_fast._tuning.sample import Sample, merged
 from lssvm_fast._validation import check_choice, check_count, check_number
 from lssvm_fast.solvers._plans import Workspace
 
@@ -66,7 +65,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         check_choice(self.weighting, "weighting", WEIGHTINGS)
         C, data = check_number(self.C, "C", 0), self._training_set(X, y, sample_weight)
         most_rounds, memory = check_count(self.max_reweights, "max_reweights"), memory_limit(self.max_memory)
-        sample, places = merged(Sample(data.X, data.targets, data.weights, data.weights, None, self._is_precomputed))
+        sample, places = self._distinct_rows(data)
         kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
         operator = make_operator(kernel, sample.X)
         if not isinstance(self.gamma, str):

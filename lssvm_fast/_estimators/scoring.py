@@ -1,6 +1,5 @@
 """scikit-learn's scorers, applied to outputs that are already known."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,10 +22,9 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 class _EchoClassifier(ClassifierMixin, BaseEstimator):
-    """A scorer's X is the uncalibrated outputs."""
+    """A scorer's X is the decision values."""
 
     classes_: Any
-    calibration: Callable[[], tuple[float, Floats]]
 
     def decision_function(self, X: Floats) -> Floats:
         return X
@@ -35,8 +33,7 @@ class _EchoClassifier(ClassifierMixin, BaseEstimator):
         return labels_of(X, self.classes_)
 
     def predict_proba(self, X: Floats) -> Floats:
-        slope, offsets = self.calibration()
-        return probabilities(slope * X + offsets)
+        return probabilities(X)
 
 
 def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
@@ -48,17 +45,12 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
     scorer = get_scorer(scoring)
 
     def score(sample: Sample, held: HeldOut) -> float:
-        targets, weights = sample.targets[:, held.rows], sample.weights[held.rows]
-        echo: Any = _Echo() if classes is None else _EchoClassifier()
-        truth = targets[0] if flat else targets.T
-        if classes is not None:
-            codes = codes_of(targets)
-            truth, echo.classes_, echo.calibration = (
-                classes[codes],
-                classes,
-                lambda: calibrate(held.outputs, codes, weights),
-            )
-        outputs = held.outputs[0] if flat else held.outputs.T
+        targets, weights = sample.targets[:, held.rows], held.weights
+        truth, outputs = (targets[0], held.outputs[0]) if flat else (targets.T, held.outputs.T)
+        echo: Any = _Echo()
+        if classes is not None:  # score the classifier that would be returned
+            echo, (slope, offsets) = _EchoClassifier(), calibrate(sample, held)
+            echo.classes_, truth, outputs = classes, classes[codes_of(targets)], slope * outputs + offsets
         if np.ptp(weights) == 0:
             return float(scorer(echo, outputs, truth))
         if not (weights % 1).any() and weights.sum() <= 100 * len(weights):  # merged rows suit any scorer as repeats

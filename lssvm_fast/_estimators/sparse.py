@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -62,7 +63,7 @@ ATTRIBUTES = MODEL | {
 def _sliceable(values: Any) -> Any:
     """Without copying or computing anything that is already an array."""
     if not is_dask(values):
-        return np.atleast_1d(np.asarray(values))
+        return np.atleast_1d(values.toarray() if sparse.issparse(values) else np.asarray(values))
     return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
 
 

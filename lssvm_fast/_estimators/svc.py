@@ -26,8 +26,9 @@ CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of e
 
 
 @lru_cache(4)
-def _pair_indices(classes: int) -> tuple[Indices, ...]:
-    return np.triu_indices(classes, 1)
+def _rows_of_pairs(classes: int) -> tuple[Indices, Indices]:
+    first, second = np.triu_indices(classes, 1)
+    return first * (classes - 1) + second - 1, second * (classes - 1) + first
 
 
 class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
@@ -52,7 +53,9 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         labels = check_labels(y, sample_weights, self.class_weight, balance_weights=False)
         count, codes = len(labels.classes), np.where(labels.weights > 0, labels.codes, -1)
         members = [np.flatnonzero(codes == code) for code in range(count)]
-        kernel, solutions = self._solve(X, self._programmes(labels, sample_weights, members), count * (count - 1) // 2)
+        kernel, solutions = self._solve(
+            X, labels.weights, self._programmes(labels, sample_weights, members), count * (count - 1) // 2
+        )
 
         used = np.zeros(X.shape[0], bool)
         for solution in solutions:
@@ -71,19 +74,20 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         self.n_support_ = np.array([len(rows) for rows in by_class], np.int32)
         self.n_iter_ = np.array([min(solution.steps, 2**31 - 1) for solution in solutions], np.int32)
+        self._return_to_origin(kernel)
         return self
 
     def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
         return self._dense_dual_coef(), None if len(self.classes_) == 2 else np.append(0, self.n_support_.cumsum())
 
-    def _problem_values(self, sums: Floats) -> Floats:
+    def _problem_values(self, rows: Any) -> Any:
         if len(self.classes_) == 2:
-            return sums[0]
-        first, second = _pair_indices(len(self.classes_))
-        return sums[first, second - 1] + sums[second, first]
+            return rows
+        from_first, from_second = _rows_of_pairs(len(self.classes_))
+        return rows[from_first] + rows[from_second]
 
     def _pair_decisions(self, sums: Floats) -> Floats:
-        decisions = self._problem_values(sums)
+        decisions = self._problem_values(sums.reshape(-1, sums.shape[2]))
         decisions += self.intercept_[:, None]
         return decisions
 

@@ -11,7 +11,7 @@ from sklearn import get_config
 
 from lssvm_fast._estimators.base import KernelModel
 from lssvm_fast._estimators.docstrings import MODEL
-from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, make_operator
+from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, make_operator, with_origin
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import MEGABYTE, usable_memory
 from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, same_rows
@@ -84,6 +84,7 @@ class SupportVectorModel(KernelModel):
     verbose: bool
     warm_start: bool
     n_iter_: Any
+    _sums_to_zero = True  # the coefficients of each problem
 
     def _training_rows(self, X: Any) -> Rows:
         if callable(self.kernel) and (objects := _as_objects(X)) is not None:
@@ -95,7 +96,9 @@ class SupportVectorModel(KernelModel):
             return self._expansion()(objects, finish)
         return super()._evaluate(X, finish)
 
-    def _solve(self, X: Rows, programmes: Iterable[Programme], count: int = 1) -> tuple[Kernel, list[Solution]]:
+    def _solve(
+        self, X: Rows, weights: Floats, programmes: Iterable[Programme], count: int = 1
+    ) -> tuple[Kernel, list[Solution]]:
         if isinstance(self.gamma, str):
             check_choice(self.gamma, "gamma, unless a number,", ("scale", "auto"))
         else:
@@ -103,7 +106,9 @@ class SupportVectorModel(KernelModel):
         tol, shrinking = check_number(self.tol, "tol", 0), check_flag(self.shrinking, "shrinking")
         cache_bytes = min(check_number(self.cache_size, "cache_size", 0) * MEGABYTE, usable_memory() / 4)
         limit = None if check_count(self.max_iter, "max_iter", -1) == -1 else int(self.max_iter)
-        kernel = make_kernel(X, self.kernel, self.gamma, self.degree, self.coef0)
+        counted = X if self._is_precomputed or weights.all() else X[weights.nonzero()[0]]
+        kernel = make_kernel(counted, self.kernel, self.gamma, self.degree, self.coef0)
+        kernel = with_origin(kernel, counted) if self._sums_to_zero else kernel
         warm, past = check_flag(self.warm_start, "warm_start"), _pasts.pop(self, None)
         same = past is not None and past.operator.kernel.same_as(kernel) and same_rows(past.X, X)
         rows = X.copy() if warm and kernel.gamma is not None and not same else X
@@ -136,6 +141,7 @@ class SupportVectorModel(KernelModel):
         support = np.flatnonzero(coef)
         self._set_model(kernel, X, support, coef[None, support], [intercept])
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), solution.steps
+        self._return_to_origin(kernel)
 
     def _dense_dual_coef(self) -> Floats:
         return self.dual_coef_.toarray() if sparse.issparse(self.dual_coef_) else self.dual_coef_
@@ -143,9 +149,9 @@ class SupportVectorModel(KernelModel):
     def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
         return self._dense_dual_coef(), None
 
-    def _problem_values(self, sums: Floats) -> Floats:
-        """From `Expansion`'s sums to a row for each problem, without the intercepts."""
-        return sums[0]
+    def _problem_values(self, rows: Any) -> Any:
+        """From a row for each segment and output to a row for each problem."""
+        return rows
 
     def _outputs_from(self, sums: Floats) -> Floats:
         return sums[0, 0] + self.intercept_[0]
@@ -153,10 +159,7 @@ class SupportVectorModel(KernelModel):
     @property
     def coef_(self) -> Any:
         """The weight of each feature in each problem, for the linear kernel. Read-only."""
-        self._require_linear()
-        coef, bounds = self._coefficient_rows()
-        parts = [slice(None)] if bounds is None else map(slice, bounds[:-1], bounds[1:])
-        weights: Any = self._problem_values(np.stack([coef[:, part] @ self.support_vectors_[part] for part in parts]))
+        weights = self._problem_values(self._linear_weights())
         if sparse.issparse(self.support_vectors_):
             weights = as_sparse(weights)
         (weights.data if sparse.issparse(weights) else weights).flags.writeable = False

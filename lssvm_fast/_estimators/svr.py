@@ -24,9 +24,10 @@ class _Regressor(RegressorMixin, SupportVectorModel):
         """Fit the model. A row's weight multiplies C for that row, and rows of weight 0 are left out."""
         X = self._training_rows(X)
         y, weights = check_targets(y, X.shape[0], several=False), check_weights(sample_weight, X.shape[0])
-        centre = np.partition(y, len(y) // 2)[len(y) // 2]  # an offset would only cost the gradient digits
+        counted = y[weights > 0]
+        centre = np.partition(counted, len(counted) // 2)[len(counted) // 2]  # an offset only costs digits
         programme = self._programme(y - centre, weights)
-        kernel, (solution,) = self._solve(X, [programme])
+        kernel, (solution,) = self._solve(X, weights, [programme])
         bias = solution.biases[0] if programme.split is None else sum(solution.biases) / 2
         self._set_single_problem(kernel, X, solution, centre + bias)
         return self

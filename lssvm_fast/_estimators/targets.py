@@ -73,7 +73,9 @@ def encode_labels(y: Any, rows: int) -> tuple[Any, Indices]:
             "multiclass",
         ) or y.dtype.kind == "f":
             kind = "continuous" if y.dtype.kind == "f" else kind
-            raise ValueError(f"Unknown label type: {kind}. y must hold classes; for numbers, use the regressor.")
+            raise ValueError(
+                f"Unknown label type: {kind}. y must hold whole numbers or text. For quantities, use the regressor."
+            )
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "

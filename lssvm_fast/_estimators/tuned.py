@@ -12,13 +12,12 @@ from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
-from lssvm_fast._estimators.targets import codes_of
 from lssvm_fast._kernels import make_operator, warn_if_identity
 from lssvm_fast._progress import Progress
 from lssvm_fast._resources import memory_limit, serial_blas
 from lssvm_fast._tuning.intervals import fit_noise, half_widths
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
-from lssvm_fast._tuning.sample import Fold, Sample, make_fold, merged, restricted
+from lssvm_fast._tuning.sample import Fold, Sample, make_fold, restricted
 from lssvm_fast._tuning.search import Criterion
 from lssvm_fast._tuning.tune import Tuned, tune
 from lssvm_fast._validation import Floats, Indices, check_flag, check_length, check_number, check_rows
@@ -35,7 +34,7 @@ PARAMETERS = {
         "As in `GridSearchCV`. None leaves out one row, with its exact copies, at a time; or one group, given `groups`."
     ),
     "scoring: str or callable": (
-        "A scikit-learn scorer, applied once to the uncalibrated held-out outputs of all folds. None is the negative "
+        "A scikit-learn scorer, applied once to the calibrated held-out outputs of all folds. None is the negative "
         "mean squared error; of several regression targets, each is in units of its variance."
     ),
     "ard: bool": 'Learn one gamma for each feature. It needs the "rbf" or "laplacian" kernel.',
@@ -96,7 +95,10 @@ class _Tuned(ExactModel):
         if self.cv is None and groups is None:
             return None
         if self.cv is None:
-            codes = np.unique(groups, return_inverse=True)[1].reshape(size)
+            try:
+                codes = np.unique(groups, return_inverse=True)[1].reshape(size)
+            except (TypeError, ValueError):
+                raise ValueError("groups must have one value a row, all of one type and none missing.") from None
             folds = [Fold(rows) for rows in np.split(np.argsort(codes), np.bincount(codes).cumsum()[:-1])]
         else:
             by_group = groups is not None and isinstance(self.cv, int | np.integer)
@@ -124,6 +126,8 @@ class _Tuned(ExactModel):
         if sample.size < 2 or sample.folds == []:
             raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
         base = self._make_kernel(sample.X, sample.sample_weights, self.gamma)
+        if isinstance(self.Cs, int) and self.Cs > 1:
+            raise ValueError(f"Cs lists values, and is not a count. For that one value, write Cs=[{self.Cs}].")
         Cs, gammas = _as_list(self.Cs, "Cs"), _as_list(self.gammas, "gammas")
         if (ard := check_flag(self.ard, "ard")) and (base.name not in ("rbf", "laplacian") or gammas):
             raise ValueError('ard=True needs kernel "rbf" or "laplacian", and gammas=None.')
@@ -160,9 +164,7 @@ class _Tuned(ExactModel):
         self._check_solver_parameters()
         data = self._training_set(X, y, sample_weight)
         folds = self._folds(X, y, groups, data)
-        sample, places = merged(
-            Sample(data.X, data.targets, data.weights, data.sample_weights, folds, self._is_precomputed)
-        )
+        sample, places = self._distinct_rows(data, folds)
         with Progress(self.verbose, type(self).__name__) as progress:
             tuned = self._tune(sample, data.flat, progress)
             rows, start = self._own_rows(data), None
@@ -238,9 +240,7 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
         self._set_parameters(locals())
 
     def _calibrate(self, tuned: Tuned, sample: Sample, places: Indices) -> None:
-        rows = tuned.held.rows
-        slope, offsets = calibrate(tuned.held.outputs, codes_of(sample.targets[:, rows]), sample.weights[rows])
-        self.calibration_slope_, self.calibration_offset_ = slope, offsets
+        self.calibration_slope_, self.calibration_offset_ = calibrate(sample, tuned.held)
 
     def _decisions_from(self, sums: Floats) -> Floats:
         return self.calibration_slope_ * self._outputs_from(sums) + self.calibration_offset_

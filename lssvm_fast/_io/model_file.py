@@ -27,7 +27,7 @@ class _NewerFormatError(ValueError):
 
 def require_fitted_model(model: Any) -> None:
     if type(model) not in ATTRIBUTES:
-        raise ValueError(f"model must be one of lssvm_fast's own estimators, not a {type(model).__name__}.")
+        raise ValueError(f"model must be one of lssvm_fast's own estimators, not a {type(model).__name__}. Use pickle.")
     check_is_fitted(model)
 
 
@@ -48,7 +48,7 @@ def _encoded(values: dict[str, Any], arrays: list[Any]) -> dict[str, Any]:
             encoded[name.lstrip("_")] = encode(value, arrays)
         except TypeError as kind:
             raise ValueError(
-                f"A model file cannot hold {name}, which is or has {kind}. Use pickle for this model."
+                f"A model file cannot hold {name}, which is or has {kind}. Set it to a plain value, or use pickle."
             ) from None
     return encoded
 

@@ -15,7 +15,7 @@ from lssvm_fast._estimators.svm import SupportVectorModel
 from lssvm_fast._estimators.svr import SVR, NuSVR
 from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
 from lssvm_fast._kernels.formula import NAMES
-from lssvm_fast._validation import check_choice, check_count, check_number
+from lssvm_fast._validation import check_choice, check_count, check_flag, check_number
 
 _EVERY = "n_features_in_ gamma_ _formula support_ support_vectors_ dual_coef_ intercept_"
 _EXACT = f"{_EVERY} n_iter_ n_products_ history_ solver_ residual_"
@@ -105,7 +105,8 @@ def _check_least_squares(model: Any, count: int) -> None:
 
 def check_model(model: Any) -> None:
     """Raise ValueError unless everything that prediction reads has the right type and shape."""
-    name, degree, coef0 = model._formula
+    name, degree, coef0, centred = model._formula
+    check_flag(centred, "its centring")
     check_choice(name, "its kernel", NAMES)
     check_count(degree, "its degree", 0, 2**31 - 1)
     check_number(coef0, "its coef0")

@@ -27,6 +27,8 @@ def encode(value: Any, arrays: list[Any]) -> Any:
 
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
+    if not isinstance(value, np.ndarray) and hasattr(value, "__array__"):  # such as a pandas Series
+        value = np.asarray(value)
     if value is None or type(value) in (bool, int, str):
         return value
     if type(value) is float:

@@ -2,6 +2,7 @@
 
 from lssvm_fast._kernels.expansion import Expansion
 from lssvm_fast._kernels.formula import Kernel, make_kernel
+from lssvm_fast._kernels.linear import linear_weights, with_origin
 from lssvm_fast._kernels.matrix import kernel_matrix
 from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator, make_operator, warn_if_identity
 
@@ -11,7 +12,9 @@ __all__ = [
     "KernelOperator",
     "PrecomputedOperator",
     "kernel_matrix",
+    "linear_weights",
     "make_kernel",
     "make_operator",
     "warn_if_identity",
+    "with_origin",
 ]

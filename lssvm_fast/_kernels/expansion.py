@@ -8,49 +8,54 @@ from scipy import sparse
 
 from lssvm_fast import _core
 from lssvm_fast._kernels.formula import Kernel
-from lssvm_fast._kernels.operators import make_operator
+from lssvm_fast._kernels.linear import linear_weights
+from lssvm_fast._kernels.operators import make_operator, segment_products
 from lssvm_fast._validation import Floats, Indices, Rows
 
 BLOCK_VALUES = 2**21  # bounds the memory that a block of rows takes
 
 
+def _dense(values: Any) -> Floats:
+    return values.toarray() if sparse.issparse(values) else values
+
+
 class Expansion:
     """Σ coef[t, j] · k(x, support vector j), summed apart over each segment of j between `bounds`.
 
-    For a precomputed kernel, `support` gives the columns of X to read.
+    For a precomputed kernel, `support` gives the columns of X to read. For `centred`, see `linear_weights`.
     """
 
     def __init__(
-        self, kernel: Kernel, vectors: Rows, support: Indices, coef: Floats, bounds: Indices | None = None
+        self,
+        kernel: Kernel,
+        vectors: Rows,
+        support: Indices,
+        coef: Floats,
+        bounds: Indices | None = None,
+        centred: bool = False,
     ) -> None:
         self._coef = np.ascontiguousarray(coef, np.float64)
         self._bounds = np.array([0, coef.shape[1]] if bounds is None else bounds, np.intp)
-        self._support, self._kernel = support, kernel
+        self._kernel = kernel
         self._outputs = (len(self._bounds) - 1, len(coef))
         self._row_cost = self._outputs[0] * self._outputs[1]
         self._sums: Callable[[Rows], Floats]
         if not coef.shape[1]:
             self._sums = lambda X: np.zeros((*self._outputs, X.shape[0]))
         elif kernel.name == "precomputed":
-            self._weights = self._collapse(sparse.eye_array(len(support), format="csr"))
-            self._sums = lambda X: self._linear_sums(X[:, support])
+            self._sums = lambda X: segment_products(_dense(X[:, support]), self._coef, self._bounds)
             self._row_cost += len(support)
         elif kernel.name == "linear":
-            self._weights, self._sums = self._collapse(vectors), self._linear_sums
+            self._weights, self._sums = linear_weights(vectors, self._coef, bounds, centred).T, self._linear_sums
         else:
             operator = make_operator(kernel, vectors)
             self._sums = lambda X: operator.cross_product(X, self._coef, self._bounds)
             self._row_cost += len(support) if kernel.name == "callable" else 0
             self._row_cost += operator.width
 
-    def _collapse(self, vectors: Rows) -> Any:
-        """One weight vector for each segment and target."""
-        parts = [slice(self._bounds[s], stop) for s, stop in enumerate(self._bounds[1:])]
-        return np.vstack([self._coef[:, part] @ vectors[part] for part in parts]).T
-
     def _linear_sums(self, X: Rows) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.ascontiguousarray((X @ self._weights).T).reshape(*self._outputs, X.shape[0])
+            return np.ascontiguousarray(_dense(X @ self._weights).T).reshape(*self._outputs, X.shape[0])
 
     def __call__(self, X: Rows, finish: Callable[[Floats], Any], clean: Callable[[Any], Rows] | None = None) -> Any:
         """`finish` turns one block's sums, of shape (segments, targets, rows), into results with a row each.

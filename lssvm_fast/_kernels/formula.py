@@ -23,6 +23,7 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
     function: Callable[[Rows, Rows], Any] | None = None
+    origin: Floats | None = None  # the linear kernel's rows are measured from here
 
     def same_as(self, other: "Kernel") -> bool:
         """Whether the two are known to give equal matrices on equal rows."""

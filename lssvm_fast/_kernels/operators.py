@@ -93,10 +93,11 @@ class KernelOperator(ABC):
 
     def cross_product(self, X: Rows, vectors: Floats, bounds: Indices) -> Floats:
         """k(X, own rows) times each vector, summed apart over each segment: shape (segments, vectors, rows)."""
-        block = self.cross(X)
-        return np.stack(
-            [vectors[:, bounds[s] : stop] @ block[:, bounds[s] : stop].T for s, stop in enumerate(bounds[1:])]
-        )
+        return segment_products(self.cross(X), vectors, bounds)
+
+
+def segment_products(block: Floats, vectors: Floats, bounds: Indices) -> Floats:
+    return np.stack([vectors[:, part] @ block[:, part].T for part in map(slice, bounds[:-1], bounds[1:])])
 
 
 class FeatureOperator(KernelOperator):
@@ -111,6 +112,8 @@ class FeatureOperator(KernelOperator):
         self._given = X
         self._sparse = (sparse.issparse(X) or not brief) and suits_sparse(X)
         self._X = X.toarray() if sparse.issparse(X) and not self._sparse else X
+        if kernel.origin is not None:
+            self._X, self._sparse = (X.toarray() if sparse.issparse(X) else X) - kernel.origin, False
         self._differences = self._distance and (brief or kernel.name == "laplacian" or self._features <= FEW_FEATURES)
         # Fall back from the fastest form until one is accurate.
         if self._distance and self._sparse and not sparse.issparse(self._X) and self._reach > FAR:
@@ -155,6 +158,8 @@ class FeatureOperator(KernelOperator):
             values = X.toarray()
         elif self._sparse:
             values, structure = self._compressed if X is self._X else _core.compress(X)
+        if self.kernel.origin is not None and X is not self._X:
+            values = values - self.kernel.origin
         if self._folds_gamma(single):
             gamma = self.kernel.gamma if self.kernel.uses_gamma else 1.0
             scale = np.full(self._features, gamma if self.kernel.name == "laplacian" else np.sqrt(gamma))
@@ -282,7 +287,7 @@ class CallableOperator(KernelOperator):
         return block
 
     def _blocks(self, rows: int) -> list[slice]:
-        height = 64 * min(max(2**15 // self.size, 1), BLOCK_ROWS // 64)
+        height = 64 * min(max(2**13 // self.size, 1), BLOCK_ROWS // 64)
         return [slice(first, first + height) for first in range(0, rows, height)]
 
     @cached_property

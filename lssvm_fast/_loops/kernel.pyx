@@ -12,7 +12,8 @@ from lssvm_fast._loops.interface cimport (
     rows_in, select)
 from lssvm_fast._loops.panels cimport Layout, Panels, Sums, Triangle, begin_sums, end_sums, sums_of, tile_at
 from lssvm_fast._loops.runtime cimport (
-    INTERRUPTED, NO_MEMORY, OK, allocate, check, check_signals, doubles, positions, run_tasks, tiles_for, workers_for)
+    DEALT, FIRST_FREE, NO_MEMORY, OK, allocate, check, check_signals, doubles, positions, run_tasks, tiles_for,
+    workers_for)
 from lssvm_fast._loops.vectors cimport dot
 
 cnp.import_array()
@@ -190,7 +191,7 @@ cdef int sweep(Sweep* job) noexcept nogil:
                 or run_tasks(sweep_prepacked, job, panels_for(job.columns.count), workers))
     else:
         code = run_tasks(sweep_panel, job, panels_for(job.rows.count) * spans, workers,
-                         job.sink == TO_PRODUCT and job.symmetric)
+                         DEALT if job.sink == TO_PRODUCT and job.symmetric else FIRST_FREE)
     for worker in range(workers):
         free(job.scratch[worker].tile)
         free(job.scratch[worker].packed.slot_of_feature)
@@ -252,6 +253,7 @@ cdef int linear_product(const Kernel* kernel, Selection rows, Selection columns,
     """X (Zᵀ x), which needs no kernel entries."""
     cdef Py_ssize_t _t
     cdef double* features
+    cdef int code
     for _t in range(count):
         features = <double*>calloc(rows.rows.features, sizeof(double))
         if not features:
@@ -265,8 +267,9 @@ cdef int linear_product(const Kernel* kernel, Selection rows, Selection columns,
         free(features)
         x += columns.count
         out += rows.count
-        if check_signals():
-            return INTERRUPTED
+        code = check_signals()
+        if code != OK:
+            return code
     return OK
 
 

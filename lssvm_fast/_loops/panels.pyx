@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from lssvm_fast._loops.interface cimport panels_for, rows_in
 from lssvm_fast._loops.runtime cimport (
-    NO_MEMORY, OK, aligned_empty, allocate, check, doubles, run_tasks, tiles_for, workers_for)
+    DEALT, FIRST_FREE, NO_MEMORY, OK, aligned_empty, allocate, check, doubles, run_tasks, tiles_for, workers_for)
 from lssvm_fast._loops.vectors cimport add_scaled
 
 cnp.import_array()
@@ -68,7 +68,7 @@ cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t 
     job.matrix, job.x, job.count, job.transposed = matrix, x, count, transposed
     if begin_sums(&job.sums, out, count * (matrix.columns if transposed else matrix.rows), workers if shared else 1):
         return NO_MEMORY
-    cdef int code = run_tasks(multiply_panel, &job, panels_for(matrix.rows), workers, shared)
+    cdef int code = run_tasks(multiply_panel, &job, panels_for(matrix.rows), workers, DEALT if shared else FIRST_FREE)
     end_sums(&job.sums)
     return code
 

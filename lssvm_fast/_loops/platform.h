@@ -31,8 +31,9 @@
 #endif
 #define FLUSH_TO_ZERO 0x8000
 
-#define take_ticket(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
+#define add_shared(counter, value) __atomic_fetch_add(counter, value, __ATOMIC_RELAXED)
 #define read_shared(address) __atomic_load_n(address, __ATOMIC_RELAXED)
 #define write_shared(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
 
 static __thread double last_signal_check __attribute__((unused));
+static __thread int *outermost_code __attribute__((unused));

@@ -5,6 +5,12 @@ cdef enum:
     OK = 0
     INTERRUPTED = -1
     NO_MEMORY = -2
+    CANCELLED = -3  # because another worker failed; its code is the one that is returned
+
+cdef enum Sharing:
+    FIRST_FREE  # a free worker takes the next index
+    DEALT  # indices go round in turn, so that what a worker sums is the same in every run
+    WATCHED  # as FIRST_FREE, for long tasks: once idle, the calling thread keeps looking for Ctrl-C
 
 cdef enum Status:
     RUNNING, CONVERGED, STALLED, BROKE_DOWN
@@ -13,7 +19,7 @@ ctypedef int (*Task)(void* job, Py_ssize_t index, int worker) noexcept nogil
 
 cdef const Tiles* tiles_for(bint single) noexcept nogil
 cdef int workers_for(double operations) noexcept nogil
-cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, bint dealt=*) noexcept nogil
+cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, Sharing sharing=*) noexcept nogil
 cdef int check_signals() noexcept nogil
 cdef int check(int code) except -1 nogil
 cdef void* allocate(size_t size) noexcept nogil

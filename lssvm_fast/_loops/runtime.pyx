@@ -25,11 +25,15 @@ cdef extern from "platform.h" nogil:
     bint cpu_has_avx512()
     unsigned get_float_mode()
     void set_float_mode(unsigned mode)
-    Py_ssize_t take_ticket(Py_ssize_t* counter)
+    Py_ssize_t add_shared(Py_ssize_t* counter, Py_ssize_t value)
     int read_shared(int* address)
     void write_shared(int* address, int value)
     int advise_huge_pages(void* memory, size_t size)
     double last_signal_check
+    int* outermost_code  # of the tasks that this thread is running, whose own tasks are serial
+
+cdef extern from "<unistd.h>" nogil:
+    int usleep(unsigned microseconds)
 
 cdef extern from "Python.h":
     int PyErr_CheckSignals()  # declared not to raise, so that the exception waits for `check`
@@ -68,7 +72,7 @@ os.register_at_fork(after_in_child=_run_serially)  # libgomp hangs in the child 
 
 
 cdef int workers_for(double operations) noexcept nogil:
-    if omp_in_parallel():
+    if outermost_code or omp_in_parallel():
         return 1
     return <int>max(1.0, min(operations / OPERATIONS_PER_WORKER, <double>min(thread_limit, omp_get_max_threads())))
 
@@ -78,13 +82,20 @@ def thread_count():
 
 
 cdef int run_signal_handlers() noexcept with gil:
-    return INTERRUPTED if PyErr_CheckSignals() else OK
+    global outermost_code
+    cdef int* ours = outermost_code
+    outermost_code = NULL  # a handler may run loops of its own
+    cdef int code = INTERRUPTED if PyErr_CheckSignals() else OK
+    outermost_code = ours
+    return code
 
 
 cdef int check_signals() noexcept nogil:
     """Let Python see Ctrl-C twenty times a second. The clock never affects a result."""
     global last_signal_check
     cdef timespec now
+    if outermost_code and read_shared(outermost_code) != OK:
+        return CANCELLED
     if omp_get_thread_num() != 0:
         return OK
     clock_gettime(CLOCK_MONOTONIC, &now)
@@ -104,45 +115,49 @@ cdef int check(int code) except -1 nogil:
 cdef struct Schedule:
     Task task
     void* job
-    Py_ssize_t count, next
+    Py_ssize_t count, next, busy
     int workers, code
-    bint dealt
+    Sharing sharing
 
 
 cdef int work(Schedule* schedule, int worker) noexcept nogil:
     cdef Py_ssize_t index = worker
     cdef unsigned mode = get_float_mode()
     cdef int code = OK
-    while index < schedule.count and read_shared(&schedule.code) == OK:
+    while index < schedule.count and code == OK:
         set_float_mode(mode | FLUSH_TO_ZERO)  # narrow kernels underflow, and subnormal numbers are slow
         code = schedule.task(schedule.job, index, worker)
         set_float_mode(mode)
-        if code == OK:
-            code = check_signals()
-        if code != OK:
-            write_shared(&schedule.code, code)
-            break
-        index = index + schedule.workers if schedule.dealt else take_ticket(&schedule.next)
+        code = code or check_signals()
+        index = index + schedule.workers if schedule.sharing == DEALT else add_shared(&schedule.next, 1)
     return code
 
 
-cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, bint dealt=False) noexcept nogil:
-    """Call task(job, index, worker) for each index below `count`.
+cdef void work_among_others(Schedule* schedule, int worker, int* interrupted) noexcept nogil:
+    global outermost_code
+    outermost_code = &schedule.code
+    add_shared(&schedule.busy, 1)
+    cdef int code = work(schedule, worker)
+    add_shared(&schedule.busy, -1)
+    while schedule.sharing == WATCHED and worker == 0 and code == OK and add_shared(&schedule.busy, 0):
+        usleep(20)
+        code = check_signals()
+    if code != OK and code != CANCELLED:
+        write_shared(&schedule.code, code)
+    if code == INTERRUPTED:
+        write_shared(interrupted, True)
+    outermost_code = NULL
 
-    Free workers take the next index. Where a worker sums into its own buffer, ask for `dealt`: indices then go
-    round in turn, so that every run adds in the same order.
-    """
-    cdef Schedule schedule
+
+cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, Sharing sharing=FIRST_FREE) noexcept nogil:
+    """Call task(job, index, worker) for each index below `count`, until one returns a code other than OK."""
     cdef int worker, interrupted = False
     workers = <int>min(<Py_ssize_t>workers, count)
-    schedule.task, schedule.job, schedule.count, schedule.dealt = task, job, count, dealt
-    schedule.workers, schedule.next, schedule.code = workers, workers, OK
-    if workers > 1:
-        for worker in prange(workers, num_threads=workers, schedule="static", chunksize=1):
-            if work(&schedule, worker) == INTERRUPTED:
-                write_shared(&interrupted, True)
-    else:
-        work(&schedule, 0)
+    cdef Schedule schedule = Schedule(task, job, count, workers, 0, workers, OK, sharing)
+    if workers <= 1:
+        return work(&schedule, 0)
+    for worker in prange(workers, num_threads=workers, schedule="static", chunksize=1):
+        work_among_others(&schedule, worker, &interrupted)
     return INTERRUPTED if interrupted else schedule.code  # a pending exception outranks any other code
 
 

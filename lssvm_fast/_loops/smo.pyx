@@ -25,14 +25,12 @@ from lssvm_fast._loops.interface cimport (
     up_shift)
 from lssvm_fast._loops.kernel cimport Kernel, TiledKernel, block, entry_cost, product
 from lssvm_fast._loops.runtime cimport (
-    BROKE_DOWN, CONVERGED, NO_MEMORY, OK, RUNNING, STALLED, Loop, allocate, check, check_signals, doubles, positions,
-    run_tasks, workers_for)
+    BROKE_DOWN, CONVERGED, NO_MEMORY, OK, RUNNING, STALLED, WATCHED, Loop, allocate, check, check_signals, doubles,
+    positions, run_tasks, workers_for)
 
 
 cdef extern from "platform.h" nogil:
-    Py_ssize_t take_ticket(Py_ssize_t* counter)
-    Py_ssize_t read_shared(Py_ssize_t* address)
-    void write_shared(Py_ssize_t* address, Py_ssize_t value)
+    Py_ssize_t add_shared(Py_ssize_t* counter, Py_ssize_t value)
 
 cdef enum:
     MOST_LEVELS = 128  # each shrinking removes a quarter of the active variables or more
@@ -549,13 +547,11 @@ cdef struct Batch:
 cdef int run_one(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef Batch* batch = <Batch*>data
     cdef int code
-    take_ticket(&batch.started)
+    add_shared(&batch.started, 1)
     while True:
         code = (<SMO>batch.loops[index]).run(batch.budget)
-        if code != OK:
-            write_shared(&batch.started, batch.count)
-        # Once the queue is empty, pause: the calling thread may be idle, and only it can see Ctrl-C.
-        if code != OK or (<SMO>batch.loops[index]).status != RUNNING or read_shared(&batch.started) >= batch.count:
+        # Once the queue is empty, pause, so that the last problem can have all of the threads.
+        if code != OK or (<SMO>batch.loops[index]).status != RUNNING or add_shared(&batch.started, 0) == batch.count:
             return code
 
 
@@ -568,4 +564,4 @@ def advance_together(loops, Py_ssize_t budget):
     held = tuple([<SMO?>loop for loop in loops])
     cdef Batch batch = Batch(PySequence_Fast_ITEMS(held), len(held), 0, budget)
     with nogil:
-        check(run_tasks(run_one, &batch, batch.count, workers_for(1e30)))
+        check(run_tasks(run_one, &batch, batch.count, workers_for(1e30), WATCHED))

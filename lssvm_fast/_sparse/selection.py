@@ -140,6 +140,20 @@ class Selector:
         sizes = np.sqrt((errors * errors).sum(axis=1))
         return pool[order], sizes / (sizes.mean() or 1) + 1e-9
 
+    def _topped_up(self, pool: Rows, order: Indices, terms: int) -> Indices:
+        """The normal equations square K's condition number, so they lose sight of vectors that still matter, as
+        with a linear kernel on unscaled features. Add those that K itself shows to be independent."""
+        operator = make_operator(self.kernel, pool)
+        norms = operator.diagonal
+        for floor in (1e-3, 1e-6, 1e-9, 1e-13):  # the clearly independent first, which keeps the rest well measured
+            gram = stored_gram(operator.triangle(), terms)
+            loop = _core.ForwardSelection(
+                gram, norms, np.zeros((1, len(norms))), floor * np.abs(norms), terms, False, order
+            )
+            _core.advance(loop, UNLIMITED)
+            order = np.append(order, (found := loop.terms()[0])[~np.isin(found, order)])[:terms]
+        return order if len(order) else np.zeros(1, np.intp)
+
     @serial_blas()
     def choose(self, draw: Draw, terms: int) -> Indices:
         """Places in the draw, best first."""
@@ -163,8 +177,8 @@ class Selector:
             revisit_terms(loop, equations.total, REFINE_ROUNDS)
             order, R, projections = terms_of(loop)
             order = order[forward_regression(R, projections.T.copy(), len(order)).order]
-        if len(pool) <= terms or not len(order):  # with every row allowed, the model is the exact one
-            order = np.append(order, np.setdiff1d(np.arange(len(pool)), order))[: terms if len(pool) <= terms else 1]
+        if len(order) < min(terms, len(pool)):
+            order = self._topped_up(draw.X[pool], order, terms)
         return pool[order]
 
     def _held_out_path(self, draw: Draw, terms: int) -> Floats:
@@ -193,6 +207,8 @@ class Selector:
         while True:
             path = self._held_out_path(draw, terms)
             enough = 1 + int((path <= AUTO_SLACK * path.min()).argmax())
+            if enough == len(path) < terms:  # it was still falling when the candidates ran out: see `_topped_up`
+                return terms, path
             if enough <= 0.6 * terms or len(path) < terms or terms == largest:
                 return enough, path
             terms = min(2 * terms, largest)

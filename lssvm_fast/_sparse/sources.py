@@ -83,7 +83,10 @@ class DaskSource:
         def chunks_of(values: Any) -> Any:
             if values is None:
                 return [None] * X.numblocks[0]
-            return array.asarray(values).rechunk((X.chunks[0], *values.shape[1:])).to_delayed().ravel()
+            chunks = (X.chunks[0], *values.shape[1:])
+            return (
+                (values.rechunk(chunks) if is_dask(values) else array.from_array(values, chunks)).to_delayed().ravel()
+            )
 
         self._bounds, self.row_values = np.cumsum([0, *X.chunks[0]]), X.shape[1]
         rest = list(zip(chunks_of(y), chunks_of(weights), self._bounds[:-1].tolist(), strict=True))

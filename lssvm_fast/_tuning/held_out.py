@@ -22,12 +22,18 @@ BYTES_PER_ENTRY = 24  # the factor, its inverse, and rows gathered from that
 class HeldOut:
     rows: Indices  # the test rows of each fold in turn
     outputs: Floats  # a row for each target
+    weights: Floats
     coef: Floats | None = None  # of the model on all rows, where that came free
 
 
 def bias_term(total: float, bias: str) -> float:
     """1 / s, given 1ᵀη."""
     return 0.0 if bias == "none" else 1 / (total + (bias == "penalized"))
+
+
+def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
+    """α over this is the error of one of a row's copies, when the others stay. `diagonal` is H's."""
+    return (diagonal + (copies - 1) / ridge) / copies
 
 
 class Solved:
@@ -126,9 +132,11 @@ def held_out(operator: KernelOperator, sample: Sample, C: float, bias: str, sing
     folds = _Folds(operator, sample, targets, C, bias)
     if sample.folds is None:
         whole = folds.solved(None, single)
-        rows, outputs, coef = np.arange(sample.size), targets - whole.coef / whole.diagonal(), whole.coef
+        errors = whole.coef / one_out_divisors(whole.diagonal(), folds.ridge, sample.copies)
+        rows, outputs, coef = np.arange(sample.size), targets - errors, whole.coef
     else:
         rows = np.concatenate([fold.test for fold in sample.folds])
         outputs = np.hstack([folds.outputs(fold) for fold in sample.folds])
         coef = folds.whole.coef if "whole" in folds.__dict__ else None
-    return HeldOut(rows, outputs * scales[:, None] + means[:, None], None if coef is None else coef * scales[:, None])
+    outputs = outputs * scales[:, None] + means[:, None]
+    return HeldOut(rows, outputs, sample.weights[rows], None if coef is None else coef * scales[:, None])

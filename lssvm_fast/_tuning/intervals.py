@@ -32,8 +32,9 @@ def fit_noise(sample: Sample, held: HeldOut, folds: list[Fold] | None, has_featu
     chosen = np.argsort(segments, kind="stable")[np.arange(count) * len(segments) // count]
     rows, segments = held.rows[chosen], segments[chosen]
     sizes = np.abs(sample.targets[:, rows] - held.outputs[:, chosen])
-    weights = sample.weights[rows] / sample.weights[rows].mean()
-    overall = np.maximum((sizes * weights).mean(axis=1), 1e-290)
+    observations = sample.copies[rows].sum()
+    weights = held.weights[chosen] * (observations / held.weights[chosen].sum())
+    overall = np.maximum((sizes * weights).sum(axis=1) / observations, 1e-290)
     coef = np.vstack([sizes * weights, weights])
 
     def loss(local: Floats) -> float:
@@ -50,7 +51,10 @@ def fit_noise(sample: Sample, held: HeldOut, folds: list[Fold] | None, has_featu
             if (figure := loss(candidate := _local_sizes(sums.sum(axis=0), overall))) < best:
                 gamma, local, best = standard * width, candidate, figure
     order = np.argsort(sizes / local, axis=1)
-    ratios, levels = np.take_along_axis(sizes / local, order, axis=1), np.cumsum(weights[order], axis=1) / (count + 1)
+    ratios, levels = (
+        np.take_along_axis(sizes / local, order, axis=1),
+        np.cumsum(weights[order], axis=1) / (observations + 1),
+    )
     return {"gamma": gamma, "rows": rows, "coef": coef, "overall": overall, "ratios": ratios, "levels": levels}
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from lssvm_fast._validation import Floats, Indices
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._validation import Floats
 
 LEAST_SLOPE = 1e-6  # held-out outputs of a useless model lean the wrong way, and must not turn it round
 
@@ -15,14 +17,19 @@ def probabilities(decisions: Floats) -> Floats:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def calibrate(outputs: Floats, codes: Indices, weights: Floats) -> tuple[float, Floats]:
-    """The slope and the offsets that minimise the weighted log loss. `outputs` has a row for each target."""
+def calibrate(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
+    """The slope and the offsets that minimise the weighted log loss."""
+    assert sample.codes is not None
+    outputs, weights, codes = held.outputs, held.weights, sample.codes[held.rows]
     scores = np.vstack([np.zeros(len(codes)), outputs]).T if len(outputs) == 1 else outputs.T
     classes, shares = scores.shape[1], weights / weights.sum()
     # Platt's softened labels keep the slope finite where the classes do not overlap.
-    doubt = 1 / (np.bincount(codes, minlength=classes) + 2.0)[codes, None]
+    counts = np.bincount(codes, sample.copies[held.rows], classes)
+    doubt = 1 / (counts + 2.0)[codes, None]
     truth = np.where(codes[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1)) * shares[:, None]
     ridge, point = 1e-9 * np.eye(classes + 1), np.append(1.0, np.zeros(classes))
+    if not counts.all():  # nothing says how likely a class that was never held out is, so hold the offsets at 0
+        ridge[1:, 1:] *= 1e21
 
     def loss_at(point: Floats) -> tuple[float, Floats]:
         chances = probabilities(point[0] * scores + point[1:])

@@ -4,6 +4,8 @@ With e = H[E, E]⁻¹ α[E] and u = H[E, E]⁻¹ (weights · e) for each fold, t
 Z is 2 Σ (H u) (H e − α)ᵀ. See held_out.py for H.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
@@ -11,7 +13,7 @@ from scipy.optimize import minimize
 from lssvm_fast import _core
 from lssvm_fast._kernels import Kernel, make_operator
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning.held_out import Solved
+from lssvm_fast._tuning.held_out import Solved, one_out_divisors
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import HIGH, LOW, Criterion
 from lssvm_fast._validation import Floats
@@ -32,11 +34,14 @@ def error_and_gradient(sample: Sample, kernel: Kernel, C: float, criterion: Crit
     solved = Solved(matrix, ridge, targets * (scales / criterion.target_scales)[:, None], criterion.bias, True)
     H, alpha = solved.block(np.arange(size)), solved.coef
     if sample.folds is None:
-        e = alpha / H.diagonal()
-        u = e * sample.weights / H.diagonal()
-        error, by_Z = float((e * e * sample.weights).sum()), (H * (u * e).sum(axis=0)) @ H - (u @ H).T @ alpha
+        divisors = one_out_divisors(H.diagonal(), ridge, sample.copies)
+        e = alpha / divisors
+        u = e * sample.weights / divisors
+        both = (u * e).sum(axis=0) / sample.copies
+        error, by_Z = float((e * e * sample.weights).sum()), (H * both) @ H - (u @ H).T @ alpha
+        by_C = -2 * float(both @ ((sample.copies - 1) / ridge))
     else:
-        error, left, right = 0.0, [], []
+        error, by_C, left, right = 0.0, 0.0, [], []
         for fold in sample.folds:
             train = fold.training_rows(size)
             out = np.delete(np.arange(size), train)
@@ -48,7 +53,7 @@ def error_and_gradient(sample: Sample, kernel: Kernel, C: float, criterion: Crit
             left.append((e * weights) @ inverse @ H[out])
             right.append(e @ H[out] - alpha)
         by_Z = np.vstack(left).T @ np.vstack(right)
-    by_C = -2 * float(by_Z.diagonal() @ ridge)
+    by_C -= 2 * float(by_Z.diagonal() @ ridge)
     K *= by_Z + by_Z.T
     X = (sample.X - sample.X.mean(axis=0)) * (kernel.gamma if kernel.name == "laplacian" else np.sqrt(kernel.gamma))
     if kernel.name == "laplacian":
@@ -63,7 +68,7 @@ def learn_gammas(
 ) -> tuple[Kernel, float]:
     """From the best shared gamma and its C."""
     if sparse.issparse(sample.X):
-        sample = Sample(sample.X.toarray(), sample.targets, sample.weights, sample.sample_weights, sample.folds, False)
+        sample = replace(sample, X=sample.X.toarray())
     features, trials = sample.X.shape[1], []
     prior = 2 / (sample.size * PRIOR_WIDTH**2)
 

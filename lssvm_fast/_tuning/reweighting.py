@@ -76,7 +76,7 @@ def reweight(
     for rounds in range(most_rounds + 1):
         ridge = 1 / (C * sample.weights * weights)
         if affordable and rounds in DOUBT_ROUNDS:
-            doubts = _doubts(workspace, ridge, bias)
+            doubts = _doubts(workspace, ridge, bias) * (sample.copies == 1)  # replicates vouch for each other
         residuals = sample.targets - workspace.operator.product()(solution.coef) - solution.intercepts[:, None]
         inflation = 1 + doubts / noise
         sizes = np.abs(residuals) * (1 + doubts / ridge) / np.sqrt(inflation)

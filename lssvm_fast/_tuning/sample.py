@@ -1,11 +1,13 @@
 """The rows that a search sees, and how they are held out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lssvm_fast._validation import Floats, Indices, Rows, row_digests
+from lssvm_fast._validation import Floats, Indices, Rows
+
+RARE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Sample:
     sample_weights: Floats  # without the class weights
     folds: list[Fold] | None  # None means leave-one-out
     is_matrix: bool  # X is a precomputed kernel
+    copies: Floats  # how many separate observations a row stands for; leave-one-out holds out one of them
+    codes: Indices | None = None  # each row's class
 
     @property
     def size(self) -> int:
@@ -58,37 +62,31 @@ class Sample:
         place_of = np.full(self.size, -1)
         place_of[index] = np.arange(len(index))
         folds = None if self.folds is None else restricted(self.folds, place_of, len(index))
-        parts = self.targets[:, index], self.weights[index], self.sample_weights[index]
-        return Sample(self.rows(index), *parts, folds, self.is_matrix)
+        parts = self.targets[:, index], self.weights[index], self.sample_weights[index], folds, self.is_matrix
+        return Sample(self.rows(index), *parts, self.copies[index], None if self.codes is None else self.codes[index])
+
+    def spread_rows(self, size: int, most_of_a_class: float = 1.0) -> Indices:
+        """About `size` rows, evenly spaced. A rare class gets more than its share, so that it is not missed."""
+        if self.codes is None:
+            return np.arange(size) * self.size // size
+        classes = [np.flatnonzero(self.codes == code) for code in np.unique(self.codes)]
+        least, chosen = min(RARE_ROWS, size // (4 * len(classes)) + 1), []
+        for rows in classes:
+            count = min(max(len(rows) * size // self.size, least), int(most_of_a_class * len(rows)))
+            chosen.append(rows[np.arange(count) * len(rows) // max(count, 1)])
+        return np.sort(np.concatenate(chosen))
+
+    def weights_for(self, rows: Indices) -> Floats:
+        """These rows' weights, rescaled so that the classes have the same shares as among all rows."""
+        weights = self.weights[rows]
+        if self.codes is None:
+            return weights
+        codes = self.codes[rows]
+        rescaled = weights * np.bincount(self.codes, self.weights)[codes] / np.bincount(codes, weights)[codes]
+        return rescaled * (weights.mean() / rescaled.mean())
 
     def at_most(self, size: int) -> "Sample":
         if size >= self.size:
             return self
-        smaller = self.subset(np.arange(size) * self.size // size)
+        smaller = replace(self.subset(rows := self.spread_rows(size)), weights=self.weights_for(rows))
         return self if smaller.folds == [] else smaller
-
-
-def merged(given: Sample) -> tuple[Sample, Indices]:
-    """Merge rows that are equal in features, targets and folds. Also return each given row's place in the result.
-
-    The model is the same. But left out one at a time, each copy would be predicted from its twin.
-    """
-    roles, trainings = np.zeros(given.size, np.intp), np.zeros(given.size, np.intp)
-    random = np.random.default_rng(0)
-    for fold in given.folds or ():
-        test_mark, train_mark = random.integers(1, 2**40, 2)
-        np.add.at(roles, fold.test, test_mark)
-        if fold.train is not None:
-            np.add.at(roles, fold.train, train_mark)
-            trainings[fold.train] += 1
-        else:
-            trainings[fold.test] -= 1
-    targets = row_digests(given.targets.T)
-    digests = np.array([a + b + c.tobytes() for a, b, c in zip(row_digests(given.X), targets, roles, strict=True)])
-    _, firsts, places = np.unique(digests, return_index=True, return_inverse=True)
-    # Nested training sets, as of a time series, become the first rows.
-    order = np.argsort(-trainings[firsts], kind="stable")
-    places = np.argsort(order)[places]
-    distinct = given.subset(firsts[order])
-    weights, sample_weights = (np.bincount(places, w).astype(float) for w in (given.weights, given.sample_weights))
-    return Sample(distinct.X, distinct.targets, weights, sample_weights, distinct.folds, given.is_matrix), places

@@ -52,7 +52,7 @@ class Criterion:
     scorer: Scorer | None
 
     def judge(self, sample: Sample, held: HeldOut) -> tuple[float, float]:
-        weights = sample.weights[held.rows]
+        weights = held.weights
         errors = (sample.targets[:, held.rows] - held.outputs) / self.target_scales[:, None]
         error = float((errors * errors * weights).sum() / (weights.sum() * len(errors)))
         if not math.isfinite(error):
@@ -79,6 +79,7 @@ class Search:
         self.trials: list[Trial] = []
         self.best_held: tuple[Trial, HeldOut] | None = None
         self._operator: KernelOperator | None = None
+        self._refusal: ValueError | None = None
         self._mean_weight = float(sample.weights.mean())
 
     @property
@@ -97,7 +98,11 @@ class Search:
             if single:
                 self._evaluate(trial, False)
             return
-        (trial.error, trial.score), trial.is_exact = self.criterion.judge(self.sample, held), not single
+        try:
+            (trial.error, trial.score), trial.is_exact = self.criterion.judge(self.sample, held), not single
+        except ValueError as refusal:  # a scorer may refuse some outputs, as a logarithm does negative ones
+            trial.error, self._refusal = replace(self.criterion, scorer=None).judge(self.sample, held)[0], refusal
+            return
         if not single and (self.best_held is None or trial.loss < self.best_held[0].loss):
             self.best_held = trial, held
 
@@ -179,6 +184,8 @@ class Search:
         while not (best := self.best).is_exact:
             best.error, best.score, best.is_exact = math.inf, -math.inf, True
             self._evaluate(best, False)
+        if self.best_held is None and self._refusal:
+            raise self._refusal
         if self.best_held is None or self.best_held[0].error == math.inf:
             raise ValueError("The system is singular, or overflows, at every C and gamma that was tried. Use lower Cs.")
         return self.best_held

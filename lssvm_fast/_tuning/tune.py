@@ -38,7 +38,7 @@ def _affordable_folds(sample: Sample) -> list[Fold]:
     """Each fold now costs a fit. Of many small ones, a tenth of the rows are held out at once."""
     tenth = min(math.ceil(sample.size / 10), 4000)
     if sample.folds is None:
-        return [Fold(np.arange(tenth))]
+        return [Fold(sample.spread_rows(tenth, most_of_a_class=0.5))]
     if len(sample.folds) <= MOST_REFITS:
         return sample.folds
     if any(fold.train is not None for fold in sample.folds):
@@ -59,7 +59,8 @@ def _refitted(sample: Sample, folds: list[Fold], best: Trial, solve: Solve) -> H
             outputs.append(
                 operator.cross_product(rows, fit.coef, np.array([0, len(train)]))[0] + fit.intercepts[:, None]
             )
-    return HeldOut(np.concatenate([fold.test for fold in folds]), np.hstack(outputs))
+    rows = np.concatenate([fold.test for fold in folds])
+    return HeldOut(rows, np.hstack(outputs), sample.weights_for(rows))
 
 
 @np.errstate(all="ignore")  # a trial that overflows scores as the worst

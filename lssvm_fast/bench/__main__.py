@@ -26,7 +26,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rows", type=int, metavar="N", help="use a random sample of N rows")
     parser.add_argument("--C", type=float, help="default: 1 with --data, and 10 without")
     parser.add_argument("--gamma", type=float, help="of the RBF kernel; default: 1 / (features * variance)")
-    parser.add_argument("--task", choices=("auto", "classification", "regression"), default="auto", help="for --data")
+    parser.add_argument(
+        "--task",
+        choices=("auto", "classification", "regression"),
+        default="auto",
+        help="for --data; auto takes up to 50 distinct whole numbers for classes",
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the paper's three figures (needs matplotlib)")
     return parser
@@ -74,7 +79,7 @@ def main(arguments: list[str] | None = None) -> int:
             with replacing(options.json) as file:
                 file.write(json.dumps(results, indent=2).encode() + b"\n")
     except (ValueError, OSError) as error:
-        print(f"error: {str(error).partition(chr(10))[0]}", file=sys.stderr)
+        print(f"error: {str(error).partition(chr(10))[0].rstrip(':')}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

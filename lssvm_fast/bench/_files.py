@@ -25,7 +25,10 @@ def _read_npz(path: Path) -> tuple[Any, Any]:
 
 def _read_libsvm(path: Path) -> tuple[Any, Any]:
     with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        X, y = load_svmlight_file(io.BytesIO(file.read().encode()))
+        text = file.read()
+    if "\0" in text:
+        raise ValueError("it is binary, or UTF-16")
+    X, y = load_svmlight_file(io.BytesIO(text.encode()))
     if not X.nnz:
         raise ValueError("it has no index:value pairs")
     return X, y
@@ -38,4 +41,6 @@ def read_data(path: Path) -> tuple[Any, Any]:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         if "need more than 1 value" in cause or "not enough values" in cause:
             cause = "a feature is not written as index:value"
+        if "Object arrays" in cause:
+            cause = "an array holds Python objects; save X.astype(float), and text labels as y.astype(str)"
         raise ValueError(f"cannot read {path}: {cause:.120}. {FORMATS}") from None

@@ -107,12 +107,16 @@ def _plans(
     costs = Costs(system, state.tol, memory)
     if solver == "cholesky":
         yield solver, _cholesky(system, workspace, costs)
-    elif solver == "flr":
+        return
+    workspace.stored = workspace.low_rank = workspace.factor = None  # a warm start's, which the rest cannot use
+    if solver == "flr":
         require_memory(
             48 * system.size**2 + costs.vector_bytes, memory, f'solver="flr" on {system.size:,} rows', ADVICE
         )
         yield solver, flr_corrector(system, state)
     elif solver == "smo":
+        stored = 8 * system.size**2 * (system.operator.kernel.name == "callable")
+        require_memory(stored + costs.vector_bytes, memory, f'solver="smo" on {system.size:,} rows', ADVICE)
         yield solver, _smo(system, state)
     else:
         yield solver, _plain_cg(system, state, costs)

@@ -108,6 +108,15 @@ def test_warm_starts_give_the_cold_model_whatever_changes(name):
     check(X[:300], y[:300])
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("tol", [3e-7, 1e-6, 1e-5])
+def test_a_tol_near_float32s_rounding_costs_few_steps(name, tol):
+    for seed in range(20):
+        X, y, signs = problem(250, seed=seed)
+        model = getattr(lssvm_fast, name)(tol=tol, gamma=0.5).fit(X, signs if "SVC" in name else y)
+        assert np.sum(model.n_iter_) < 60_000
+
+
 def test_a_callable_kernel_takes_any_objects():
     words = ["aab", "ab", "abb", "xxy", "xy", "xyy"]
     model = SVC(kernel=lambda a, b: [[len(set(p) & set(q)) for q in b] for p in a]).fit(words, [0, 0, 0, 1, 1, 1])

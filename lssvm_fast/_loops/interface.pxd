@@ -55,7 +55,7 @@ cdef struct WorkingSet:
     # `split` and `size` are multiples of 16; padding has low = high = 0.
     Py_ssize_t size, split
     void* square  # size x size
-    void* vectors  # scratch: 4 x size
+    void* vectors  # scratch: 4 x size, of which the first is the gradient as the steps leave it
     double* gradient
     double* coef
     double* low
@@ -83,7 +83,7 @@ cdef struct Tiles:
                              double sign) noexcept nogil
     void (*eliminate)(void* row, Py_ssize_t size, const void* earlier, Py_ssize_t count, Py_ssize_t stride,
                       double scale) noexcept nogil
-    void (*begin_steps)(WorkingSet* working_set, double offset) noexcept nogil
+    void (*begin_steps)(WorkingSet* working_set) noexcept nogil
     StepStatus (*take_steps)(WorkingSet* working_set, double target, Py_ssize_t budget,
                              Py_ssize_t* steps) noexcept nogil
 

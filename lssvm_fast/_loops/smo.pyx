@@ -397,18 +397,22 @@ cdef class SMO(Loop):
         self.ws.size = count
         return everything
 
+    cdef inline double shifted_gradient(self, Py_ssize_t v) noexcept nogil:
+        """Only differences within a group matter, so taking out the group's level saves float32's digits."""
+        cdef double level = self.top[v >= self.split] + self.bottom[v >= self.split]
+        return self.gradient[v] - level / 2 if self.single and isfinite(level) else self.gradient[v]
+
     cdef int begin_round(self) noexcept nogil:
         cdef const Kernel* kernel = self.kernel(self.single)
         cdef WorkingSet* ws = &self.ws
         cdef bint everything = self.choose_working_set()
         cdef Py_ssize_t i, v, room = ws.size * ws.size * kernel.tiles.itemsize
-        cdef int widest = self.top[1] - self.bottom[1] > self.top[0] - self.bottom[0]
         for i in range(ws.size):
             v = self.members[i]
             if v < 0:
                 ws.gradient[i] = ws.coef[i] = ws.low[i] = ws.high[i] = 0
             else:
-                ws.gradient[i], ws.coef[i], self.taken[v] = self.gradient[v], self.coef[v], False
+                ws.gradient[i], ws.coef[i], self.taken[v] = self.shifted_gradient(v), self.coef[v], False
                 ws.low[i], ws.high[i] = self.low[v], self.high[v]
             self.target_rows[i] = self.rows[max(v, 0)]
         if room > self.square_room:
@@ -429,7 +433,7 @@ cdef class SMO(Loop):
         # float32 aims a little low, so that its noise seldom leaves work for float64.
         ws.tol = 0.9 * self.tol if self.single else self.tol
         self.target = max(ws.tol, (ROUND_GAIN if not everything else 1e-4 if self.single else 0) * self.gap)
-        kernel.tiles.begin_steps(ws, self.bottom[widest] + self.gap / 2 if self.single else 0)
+        kernel.tiles.begin_steps(ws)
         self.in_round, self.round_steps = True, 0
         self.entries += ws.size * ws.size
         return code
@@ -443,7 +447,13 @@ cdef class SMO(Loop):
                 self.set_coef(v, self.ws.coef[i])
         self.in_round = False
         self.stuck |= not changed
-        return self.apply_changes(self.single, self.order, self.active, changed)
+        cdef int code = self.apply_changes(self.single, self.order, self.active, changed)
+        # Steps too small for float32 to see move the coefficients but not its gradient. Then it is time for float64.
+        for i in range(self.ws.size if self.single else 0):
+            v = self.members[i]
+            if v >= 0 and self.is_free(v):
+                self.stuck |= fabs(self.shifted_gradient(v) - (<float*>self.ws.vectors)[i]) > self.gap
+        return code
 
     cdef int continue_round(self, Py_ssize_t budget) noexcept nogil:
         cdef Py_ssize_t steps, i

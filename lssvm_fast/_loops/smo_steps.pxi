@@ -27,12 +27,11 @@ cdef inline void set_shifts(WorkingSet* ws, Py_ssize_t i) noexcept nogil:
     shifts[ws.size + i] = down_shift(ws.coef[i], ws.low[i], ws.epsilon)
 
 
-cdef void begin_steps(WorkingSet* ws, double offset) noexcept nogil:
-    """Only differences of the gradient matter, so taking `offset` from it saves float32's digits."""
+cdef void begin_steps(WorkingSet* ws) noexcept nogil:
     cdef real* vectors = <real*>ws.vectors
     cdef Py_ssize_t i
     for i in range(ws.size):
-        vectors[i] = ws.gradient[i] - offset
+        vectors[i] = ws.gradient[i]
         set_shifts(ws, i)
         vectors[3 * ws.size + i] = (<real*>ws.square)[i * ws.size + i]
     ws.last.raised = ws.last.lowered = 0

@@ -79,6 +79,8 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     """A table of features. The caller's sparse matrix is never sorted or summed in place."""
     if (clean := _cleaned(X, (2,))) is not None:
         return clean
+    if hasattr(X, "columns") and (clean := _cleaned(np.asarray(X), (2,))) is not None:
+        return clean
     if not sparse.issparse(X):
         return np.require(_converted(X, name, order="C"), requirements=["C", "A", "E"])
     if X.shape[-1] >= 2**31:

@@ -57,6 +57,13 @@ def test_dependent_columns_are_skipped(seed):
     assert_allclose(A @ result.x, A @ lstsq(A, b, cond=1e-10)[0], atol=1e-9)
 
 
+def test_columns_that_all_repeat():
+    half, b = with_condition(300, 120, 100), np.cos(np.arange(300))
+    result = flr(np.tile(half, 3), b)
+    assert sorted(result.order % 120) == list(range(120))
+    assert_allclose(result.x.reshape(3, 120).sum(axis=0), lstsq(half, b)[0], atol=1e-9)
+
+
 def test_degenerate_and_extreme_input():
     assert flr(np.zeros((3, 2)), np.ones(3)).n_iter == 0
     assert not flr(np.eye(3), np.zeros(3)).x.any()

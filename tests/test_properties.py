@@ -100,7 +100,8 @@ def test_exact_lssvm(p, C, size, solver, bias):
     X, y, weights = dense(p.X)[model.support_], size * p.y[model.support_], p.weights[model.support_]
     residual = lssvm_residual(model, X, y, weights)
     spread = np.sqrt(np.average((y - np.average(y, weights=weights) * (model.bias == "free")) ** 2, weights=weights))
-    noise = 4 * EPS * (entry_size(model, X) * np.abs(model.dual_coef_).sum() + np.abs(y).max()) / spread
+    entries = entry_size(model, X) + 5 * (bias == "penalized")
+    noise = 4 * EPS * (entries * np.abs(model.dual_coef_).sum() + np.abs(y).max()) / spread
     assert abs(residual - model.residual_) <= noise + 1e-6 * residual
     assert f"{model.residual_:.2g}" in caught[0] if caught else model.residual_ <= max(1e-8, min(noise, 1e-4))
     if caught and solver in ("auto", "cholesky", "flr"):

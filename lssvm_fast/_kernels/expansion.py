@@ -9,7 +9,8 @@ from scipy import sparse
 from lssvm_fast import _core
 from lssvm_fast._kernels.formula import Kernel
 from lssvm_fast._kernels.linear import linear_weights
-from lssvm_fast._kernels.operators import make_operator, segment_products
+from lssvm_fast._kernels.matrix import make_operator
+from lssvm_fast._kernels.operators import segment_products
 from lssvm_fast._validation import Floats, Indices, Rows
 
 BLOCK_VALUES = 2**21  # bounds the memory that a block of rows takes
@@ -43,7 +44,7 @@ class Expansion:
         if not coef.shape[1]:
             self._sums = lambda X: np.zeros((*self._outputs, X.shape[0]))
         elif kernel.name == "precomputed":
-            self._sums = lambda X: segment_products(_dense(X[:, support]), self._coef, self._bounds)
+            self._support, self._sums = support, self._precomputed_sums
             self._row_cost += len(support)
         elif kernel.name == "linear":
             self._weights, self._sums = linear_weights(vectors, self._coef, bounds, centred).T, self._linear_sums
@@ -52,6 +53,13 @@ class Expansion:
             self._sums = lambda X: operator.cross_product(X, self._coef, self._bounds)
             self._row_cost += len(support) if kernel.name == "callable" else 0
             self._row_cost += operator.width
+
+    def _precomputed_sums(self, K: Rows) -> Floats:
+        if self._outputs[0] > 1:
+            return segment_products(_dense(K[:, self._support]), self._coef, self._bounds)
+        coef = np.zeros((K.shape[1], len(self._coef)))  # quicker than gathering the columns of K
+        coef[self._support] = self._coef.T
+        return (K @ coef).T[None]
 
     def _linear_sums(self, X: Rows) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,14 +1,22 @@
-"""The kernel evaluation on its own."""
+"""A kernel's matrix: as an operator, and as an array."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from lssvm_fast._kernels.formula import make_kernel
-from lssvm_fast._kernels.operators import make_operator
+from lssvm_fast._kernels.callables import callable_operator
+from lssvm_fast._kernels.features import FeatureOperator
+from lssvm_fast._kernels.formula import Kernel, make_kernel
+from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator
 from lssvm_fast._resources import require_memory, usable_memory
-from lssvm_fast._validation import Floats, check_rows
+from lssvm_fast._validation import Floats, Rows, check_rows
+
+
+def make_operator(kernel: Kernel, X: Rows, brief: bool = False) -> KernelOperator:
+    if kernel.name == "precomputed":
+        return PrecomputedOperator(X)
+    return callable_operator(kernel, X) if kernel.name == "callable" else FeatureOperator(kernel, X, brief)
 
 
 def kernel_matrix(

@@ -1,7 +1,7 @@
 foreach name : ['runtime', 'points', 'operators', 'panels', 'cholesky', 'kernel', 'cg', 'gram', 'flr', 'cache', 'smo', 'warm_start', 'scans']
   py.extension_module(
     name, name + '.pyx',
-    dependencies: [openmp, numpy], include_directories: headers, subdir: 'lssvm_fast/_loops', install: true,
+    dependencies: [openmp, dependency('threads'), numpy], include_directories: headers, subdir: 'lssvm_fast/_loops', install: true,
   )
 endforeach
 

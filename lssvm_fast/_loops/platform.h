@@ -12,8 +12,6 @@
 #else
 #define HAS_OPENMP 0
 #define omp_get_max_threads() 1
-#define omp_get_thread_num() 0
-#define omp_in_parallel() 0
 #endif
 
 #ifdef __x86_64__
@@ -31,9 +29,12 @@
 #endif
 #define FLUSH_TO_ZERO 0x8000
 
-#define add_shared(counter, value) __atomic_fetch_add(counter, value, __ATOMIC_RELAXED)
-#define read_shared(address) __atomic_load_n(address, __ATOMIC_RELAXED)
-#define write_shared(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
+#define add_shared(counter, value) __atomic_fetch_add(counter, value, __ATOMIC_SEQ_CST)
+#define read_shared(address) __atomic_load_n(address, __ATOMIC_SEQ_CST)
+#define write_shared(address, value) __atomic_store_n(address, value, __ATOMIC_SEQ_CST)
+#define swap_shared(address, expected, value) \
+    __atomic_compare_exchange_n(address, expected, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
 
+static __thread int is_helper __attribute__((unused));
 static __thread double last_signal_check __attribute__((unused));
 static __thread int *outermost_code __attribute__((unused));

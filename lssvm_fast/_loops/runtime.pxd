@@ -10,7 +10,6 @@ cdef enum:
 cdef enum Sharing:
     FIRST_FREE  # a free worker takes the next index
     DEALT  # indices go round in turn, so that what a worker sums is the same in every run
-    WATCHED  # as FIRST_FREE, for long tasks: once idle, the calling thread keeps looking for Ctrl-C
 
 cdef enum Status:
     RUNNING, CONVERGED, STALLED, BROKE_DOWN

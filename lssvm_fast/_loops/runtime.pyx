@@ -7,7 +7,6 @@ from joblib import cpu_count
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from cython.parallel cimport prange
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 from posix.stdlib cimport posix_memalign
@@ -19,8 +18,6 @@ cnp.import_array()
 cdef extern from "platform.h" nogil:
     enum: HAS_OPENMP, FLUSH_TO_ZERO
     int omp_get_max_threads()
-    int omp_get_thread_num()
-    int omp_in_parallel()
     bint cpu_has_avx2()
     bint cpu_has_avx512()
     unsigned get_float_mode()
@@ -29,11 +26,11 @@ cdef extern from "platform.h" nogil:
     int read_shared(int* address)
     void write_shared(int* address, int value)
     int advise_huge_pages(void* memory, size_t size)
+    bint swap_shared(int* address, int* expected, int value)
+    # Each thread has its own of these three.
+    bint is_helper
     double last_signal_check
     int* outermost_code  # of the tasks that this thread is running, whose own tasks are serial
-
-cdef extern from "<unistd.h>" nogil:
-    int usleep(unsigned microseconds)
 
 cdef extern from "Python.h":
     int PyErr_CheckSignals()  # declared not to raise, so that the exception waits for `check`
@@ -68,11 +65,11 @@ def _run_serially():
     thread_limit = 1
 
 
-os.register_at_fork(after_in_child=_run_serially)  # libgomp hangs in the child of a process that has used it
+os.register_at_fork(after_in_child=_run_serially)  # the helper threads do not survive a fork
 
 
 cdef int workers_for(double operations) noexcept nogil:
-    if outermost_code or omp_in_parallel():
+    if outermost_code:
         return 1
     return <int>max(1.0, min(operations / OPERATIONS_PER_WORKER, <double>min(thread_limit, omp_get_max_threads())))
 
@@ -90,18 +87,21 @@ cdef int run_signal_handlers() noexcept with gil:
     return code
 
 
-cdef int check_signals() noexcept nogil:
-    """Let Python see Ctrl-C twenty times a second. The clock never affects a result."""
-    global last_signal_check
+cdef double seconds() noexcept nogil:
+    """For waiting only: the clock never affects a result."""
     cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return now.tv_sec + 1e-9 * now.tv_nsec
+
+
+cdef int check_signals() noexcept nogil:
+    """Let Python see Ctrl-C twenty times a second."""
+    global last_signal_check
     if outermost_code and read_shared(outermost_code) != OK:
         return CANCELLED
-    if omp_get_thread_num() != 0:
+    if is_helper or seconds() < last_signal_check + 0.05:
         return OK
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    if now.tv_sec + 1e-9 * now.tv_nsec < last_signal_check + 0.05:
-        return OK
-    last_signal_check = now.tv_sec + 1e-9 * now.tv_nsec
+    last_signal_check = seconds()
     return run_signal_handlers()
 
 
@@ -115,8 +115,9 @@ cdef int check(int code) except -1 nogil:
 cdef struct Schedule:
     Task task
     void* job
-    Py_ssize_t count, next, busy
+    Py_ssize_t count, next, finished
     int workers, code
+    bint interrupted  # a pending exception outranks any other code
     Sharing sharing
 
 
@@ -133,32 +134,33 @@ cdef int work(Schedule* schedule, int worker) noexcept nogil:
     return code
 
 
-cdef void work_among_others(Schedule* schedule, int worker, int* interrupted) noexcept nogil:
-    global outermost_code
-    outermost_code = &schedule.code
-    add_shared(&schedule.busy, 1)
-    cdef int code = work(schedule, worker)
-    add_shared(&schedule.busy, -1)
-    while schedule.sharing == WATCHED and worker == 0 and code == OK and add_shared(&schedule.busy, 0):
-        usleep(20)
-        code = check_signals()
+cdef void report(Schedule* schedule, int code) noexcept nogil:
     if code != OK and code != CANCELLED:
         write_shared(&schedule.code, code)
     if code == INTERRUPTED:
-        write_shared(interrupted, True)
+        schedule.interrupted = True
+
+
+cdef void work_among_others(Schedule* schedule, int worker) noexcept nogil:
+    global outermost_code
+    outermost_code = &schedule.code
+    if read_shared(&schedule.code) == OK:
+        report(schedule, work(schedule, worker))
     outermost_code = NULL
+    add_shared(&schedule.finished, 1)  # the last use: the schedule may be gone after this
+
+
+include "helpers.pxi"
 
 
 cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, Sharing sharing=FIRST_FREE) noexcept nogil:
     """Call task(job, index, worker) for each index below `count`, until one returns a code other than OK."""
-    cdef int worker, interrupted = False
     workers = <int>min(<Py_ssize_t>workers, count)
-    cdef Schedule schedule = Schedule(task, job, count, workers, 0, workers, OK, sharing)
+    cdef Schedule schedule = Schedule(task, job, count, workers, 0, workers, OK, False, sharing)
     if workers <= 1:
         return work(&schedule, 0)
-    for worker in prange(workers, num_threads=workers, schedule="static", chunksize=1):
-        work_among_others(&schedule, worker, &interrupted)
-    return INTERRUPTED if interrupted else schedule.code  # a pending exception outranks any other code
+    share_out(&schedule)
+    return INTERRUPTED if schedule.interrupted else schedule.code
 
 
 cdef void* allocate(size_t size) noexcept nogil:

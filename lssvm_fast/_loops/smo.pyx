@@ -25,7 +25,7 @@ from lssvm_fast._loops.interface cimport (
     up_shift)
 from lssvm_fast._loops.kernel cimport Kernel, TiledKernel, block, entry_cost, product
 from lssvm_fast._loops.runtime cimport (
-    BROKE_DOWN, CONVERGED, NO_MEMORY, OK, RUNNING, STALLED, WATCHED, Loop, allocate, check, check_signals, doubles,
+    BROKE_DOWN, CONVERGED, NO_MEMORY, OK, RUNNING, STALLED, Loop, allocate, check, check_signals, doubles,
     positions, run_tasks, workers_for)
 
 
@@ -574,4 +574,4 @@ def advance_together(loops, Py_ssize_t budget):
     held = tuple([<SMO?>loop for loop in loops])
     cdef Batch batch = Batch(PySequence_Fast_ITEMS(held), len(held), 0, budget)
     with nogil:
-        check(run_tasks(run_one, &batch, batch.count, workers_for(1e30), WATCHED))
+        check(run_tasks(run_one, &batch, batch.count, workers_for(1e30)))

@@ -88,7 +88,7 @@ class _Factorization:
     def __init__(self, A: Floats, targets: Floats) -> None:
         self.stage = _Stage(A, targets)
         self.lengths = np.sqrt(self.stage.norms)
-        self.live = np.arange(A.shape[1])
+        self.live, self.repeated = np.arange(A.shape[1]), np.zeros(A.shape[1], bool)
         self.order = np.empty(0, np.intp)
         self.R, self.projections = np.empty((0, A.shape[1])), np.empty((0, len(targets)))
 
@@ -102,13 +102,21 @@ class _Factorization:
 
     def dependent(self) -> Any:
         remainders, lengths = np.sqrt(self.stage.norms), self.lengths[self.live]
-        dead = remainders <= DEPENDENT * lengths
+        dead = (remainders <= DEPENDENT * lengths) | self.repeated[self.live]
         suspects = np.flatnonzero(~dead & (remainders < 1e-8 * lengths))
         if len(suspects):
             combinations = solve_upper(self.R[:, self.order], self.R[:, self.live[suspects]])
             cancelled = np.linalg.norm(combinations * self.lengths[self.order, None], axis=0)
             dead[suspects] = remainders[suspects] <= DEPENDENT * cancelled
         return dead
+
+    def mark_repeated_columns(self) -> bool:
+        """Each copy of a chosen column would end a stage. Return whether there are any."""
+        A, key = self.stage.A, self.stage.columns.product(np.cos(np.arange(len(self.stage.A)))[None])[0]
+        _, firsts, places = np.unique(key, return_index=True, return_inverse=True)
+        copies = np.flatnonzero(firsts[places] != self.live)
+        self.repeated[copies] = (A[:, copies] == A[:, firsts[places[copies]]]).all(axis=0)
+        return bool(self.repeated.any())
 
     def deflate(self, order: Indices, diagonal: Floats, dead: Any) -> None:
         """Finish the stage by an orthogonal factorisation, up to any term whose length the loop misjudged."""
@@ -159,7 +167,8 @@ def forward_regression(
             order, R, projections = terms_of(loop)
             if loop.status == _core.Status.converged and (polished := state.stage.polish(order, R, projections)):
                 return _finish(state, order, polished[0], projections, polished[1])
-        expected = 4 * loop.steps  # after a short stage, a whole Gram matrix would be wasted
+        has_copies = not len(state.order) and state.mark_repeated_columns()
+        expected = limit if has_copies else 4 * loop.steps  # after a short stage, a whole Gram matrix would be wasted
         del loop
         state.deflate(order, R.diagonal(), dead)
     nothing = np.empty((0, len(targets)))

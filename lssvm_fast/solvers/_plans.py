@@ -167,6 +167,8 @@ class Planner:
     def _with_low_rank_of(
         self, low_rank: LowRank, steps: float, patience: float, singles: bool = True
     ) -> Iterator[tuple[str, Corrector]]:
+        if low_rank.remainder.mean() > self.costs.ridge:
+            steps = max(steps, 15)  # a sample misses the few close pairs that slow CG on a narrow kernel
         products = self.costs.iterating_on_low_rank(low_rank.rank, steps, low_rank.single, singles)[1]
         if inverse := low_rank.preconditioner(self.system.ridge):
             yield from self._pcg("pcg-low-rank" if products.stored else "pcg-matrix-free", products, inverse, patience)

@@ -43,9 +43,10 @@ def _start(
     whole: bool = False,
     **options: Any,
 ) -> _core.SMO:
-    # float32 helps only while its rounding of a full-length step stays under tol.
-    reach = max(programme.high.max(), -programme.low.min()) * operator.bound + 10 * programme.epsilon
-    single = not whole and len(programme.rows) > 100 and reach * 2**-24 < tol and operator.allows_single
+    if single := not whole and len(programme.rows) > 100 and operator.allows_single:
+        # float32 helps only while its rounding of a full-length step stays under tol.
+        reach = max(programme.high.max(), -programme.low.min()) * operator.bound + 10 * programme.epsilon
+        single = reach * 2**-24 < tol
     errors = operator.product_error(False), operator.product_error(True) if single else 0.0
     return _core.SMO(
         operator.tiled(), operator.tiled(True) if single else None, errors, programme.rows, programme.linear,

@@ -72,7 +72,7 @@ def entry_size(model, X):
         return 30
     X = np.abs(dense(X))
     kernel, degree = ("poly", 1) if model.kernel == "sigmoid" else (model.kernel, model.degree)
-    return 5 * gram(X, X, kernel, model.gamma_, degree, abs(model.coef0)).max()
+    return (4 + X.shape[1] ** 0.5) * gram(X, X, kernel, model.gamma_, degree, abs(model.coef0)).max()
 
 
 @given(problems())

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lssvm_fast import _core
 from lssvm_fast._kernels import Kernel, make_operator
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._resources import require_memory
@@ -41,15 +42,24 @@ class SparseFit:
 
 
 def _whitened_sums(
-    blocks: Iterator[Block], encode: Encode, kernel: Kernel, vectors: Rows, progress: Progress, rows: int
+    blocks: Iterator[Block],
+    encode: Encode,
+    kernel: Kernel,
+    vectors: Rows,
+    factor: Floats,
+    progress: Progress,
+    rows: int,
 ) -> Sums:
+    """`factor` is the whitener's array. Factored again on another CPU, it could round differently."""
+
     def parts() -> Iterator[tuple[Rows, Floats, Floats]]:
         for block in blocks:
             progress.show(block.first / rows, f"row {block.first:,}")
             yield block.X, *encode(block)
 
-    operator = make_operator(kernel, vectors)
-    return sums_over(parts(), operator, whitener_of(operator))
+    whitener = _core.Triangle(vectors.shape[0])
+    whitener.array[:] = factor
+    return sums_over(parts(), make_operator(kernel, vectors), whitener)
 
 
 def _normalized(block: Block, encode: Encode, centres: Floats, scale: float) -> tuple[Floats, Floats]:
@@ -109,7 +119,9 @@ def train(
 
     whitener = whitener_of(make_operator(kernel, vectors))
     shown = progress if isinstance(source, LocalSource) else SILENT
-    summary = partial(_whitened_sums, encode=encode, kernel=kernel, vectors=vectors, progress=shown, rows=rows)
+    summary = partial(
+        _whitened_sums, encode=encode, kernel=kernel, vectors=vectors, factor=whitener.array, progress=shown, rows=rows
+    )
     sums = source.summarize(summary, len(chosen) + 3 * targets)
     coef, intercepts, path = solve_whitened(sums, whitener, request.C, request.bias)
     progress.show(1, f"{len(chosen):,} support vectors")

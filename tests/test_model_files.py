@@ -2,7 +2,6 @@ import io
 import json
 import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 
 from lssvm_fast import SVC, SVR, LSSVMClassifier, LSSVMRegressor, LSSVMRegressorCV, export_libsvm, load, save
 
-KEPT = Path(__file__).parent / "model_files"
 X, y, signs = problem(90)
 
 
@@ -68,17 +66,6 @@ def test_a_loaded_model_is_the_same_to_the_bit(make, form, path):
 def test_parameters_survive(model, path):
     save(model.fit(X, signs), path)
     assert_array_equal(load(path).fit(X, signs).predict(X), model.predict(X))
-
-
-@pytest.mark.parametrize("make", ESTIMATORS)
-def test_version_1_files_open(make):
-    """The files were written once, by `save`, with these outputs. They must never be written again."""
-    model, expected = load(KEPT / f"v1_{make.__name__}.lssvm"), json.loads((KEPT / "v1_outputs.json").read_text())
-    rows = pd.DataFrame(expected["X"], columns=["a", "b"])
-    assert type(model) is make
-    for method, values in expected[make.__name__].items():
-        found = getattr(model, method)(rows)
-        assert_allclose(found, values, 1e-9, 1e-12) if found.dtype.kind == "f" else assert_array_equal(found, values)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ test: $(VENV)/installed-test
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint lssvm_fast/_core.pyx lssvm_fast/_loops/*.pyx lssvm_fast/_loops/*.px[di]
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 	$(BIN)/mypy
 
 benchmarks: $(VENV)/installed-test

@@ -6,7 +6,6 @@ project(
 
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
-openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 numpy = declare_dependency(
   compile_args: [
     '-I' + run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip(),

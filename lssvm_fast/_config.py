@@ -6,8 +6,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_info
 
-from lssvm_fast import _core
-from lssvm_fast._resources import MEGABYTE, usable_memory
+from lssvm_fast._machine import INSTRUCTION_SET, INSTRUCTION_SETS, MEGABYTE, thread_count, usable_memory
 
 
 def configuration() -> dict[str, Any]:
@@ -16,11 +15,10 @@ def configuration() -> dict[str, Any]:
         **{package: version(package) for package in ("lssvm_fast", "numpy", "scipy", "scikit-learn")},
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "instruction set": _core.instruction_set,
-        "available sets": ", ".join(_core.instruction_sets),
-        "OpenMP": "yes" if _core.has_openmp else "no",
-        "threads": _core.thread_count(),
-        "memory": f"{usable_memory() // MEGABYTE:,} MB",
+        "instruction set": INSTRUCTION_SET,
+        "available sets": ", ".join(INSTRUCTION_SETS),
+        "threads": thread_count(),
+        "memory": f"{usable_memory() / MEGABYTE:,.0f} MB",
         "BLAS": ", ".join(f"{p['internal_api']} {p['version']} ({p.get('architecture')})" for p in pools),
     }
 

@@ -45,7 +45,7 @@ def test_thread_count_changes_nothing_beyond_tol(model):
     X, y, _ = problem(1500)
     expected = model.fit(X, y).predict(X)
     with threadpool_limits(1):
-        assert _core.thread_count() == 1
+        assert _core.get_thread_count() == 1
         assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-6)
 
 

@@ -72,19 +72,16 @@ class BlockedCallableOperator(CallableOperator):
 
         return _core.PythonOperator(multiply, len(self.diagonal))  # which checks for symmetry
 
-    def triangle(self, single: bool = False, index: Indices | None = None) -> _core.Triangle:
+    def triangle(self, single: bool = False, index: Indices | None = None) -> _core.SymmetricMatrix:
         X = self._X if index is None else self._X[index]
-        triangle = _core.Triangle.zeros(X.shape[0], single)
+        triangle = _core.SymmetricMatrix.zeros(X.shape[0], single)
         for rows in self._blocks(X.shape[0]):
-            block = self._evaluate(X[rows], X[: rows.stop])
-            for first in range(0, len(block), 64):
-                panel = triangle.panel((rows.start + first) // 64)
-                panel[:] = block[first : first + 64, : panel.shape[1]]
+            triangle.set_rows(rows.start, self._evaluate(X[rows], X[: rows.stop]))
         return triangle
 
-    def fill(self, panels: _core.Panels, index: Indices, first: int) -> None:
+    def fill(self, panels: _core.Matrix, index: Indices, first: int) -> None:
         for rows in self._blocks(self.size):
-            block = _core.Panels.from_array(self._evaluate(self._X[rows], self._X[index]))
+            block = _core.Matrix.from_array(self._evaluate(self._X[rows], self._X[index]))
             panels.array[rows.start // 64 : rows.stop // 64, first:] = block.array
 
 

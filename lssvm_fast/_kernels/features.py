@@ -94,11 +94,24 @@ class FeatureOperator(KernelOperator):
     def tiled(self, single: bool = False) -> _core.TiledKernel:
         if single not in self._tiled:
             kernel, gamma = self.kernel, self._remaining_gamma(single)
+            measure, formula, parameters = {
+                "linear": ("dot", None, ()),
+                "poly": ("dot", "polynomial", (kernel.degree, kernel.coef0)),
+                "sigmoid": ("dot", "sigmoid", (kernel.coef0,)),
+                "rbf": ("squared", "exponential", ()),
+                "laplacian": ("absolute", "exponential", ()),
+            }[kernel.name]
             self._tiled[single] = _core.TiledKernel(
-                self._points(self._X, single), kernel.name, gamma, kernel.coef0, kernel.degree,
+                self._points(self._X, single), measure, formula, gamma, parameters,
                 self._differences and not self._sparse, FAR / gamma if gamma else np.inf,
             )  # fmt: skip
         return self._tiled[single]
+
+    @cached_property
+    def entry_cost(self) -> float:
+        if not self._sparse:
+            return 24.0 + self._features
+        return 24 + 2 * (self._X.nnz if sparse.issparse(self._X) else len(self._compressed[0])) / self.size
 
     @cached_property
     def _reach(self) -> float:
@@ -155,8 +168,8 @@ class FeatureOperator(KernelOperator):
             self._refuse_overflow(np.sqrt(self._reach * self._remaining_gamma(single)) * np.sqrt(others.norms.max()))
         return tiled.block(others)
 
-    def cross_panels(self, X: Rows) -> _core.Panels:
-        panels = _core.Panels(X.shape[0], self.size)
+    def cross_panels(self, X: Rows) -> _core.Matrix:
+        panels = _core.Matrix(X.shape[0], self.size)
         self.tiled().fill(panels, self._points(X, False))
         return panels
 

@@ -47,7 +47,7 @@ class KernelOperator(ABC):
     @cached_property
     def entry_cost(self) -> float:
         """The time of one float64 entry, in multiply-adds of a matrix product."""
-        return self.tiled().entry_cost
+        return 24.0
 
     @property
     def allows_single(self) -> bool:
@@ -71,15 +71,15 @@ class KernelOperator(ABC):
         """Multiplies by K without storing it."""
         return self.tiled(single)
 
-    def triangle(self, single: bool = False, index: Indices | None = None) -> _core.Triangle:
-        return self.tiled(single).triangle(index)
+    def triangle(self, single: bool = False, index: Indices | None = None) -> _core.SymmetricMatrix:
+        return self.tiled(single).matrix(index)
 
-    def fill(self, panels: _core.Panels, index: Indices, first: int) -> None:
+    def fill(self, panels: _core.Matrix, index: Indices, first: int) -> None:
         """Write K[:, index] into the panels' columns from `first` on."""
         self.tiled(panels.array.itemsize == 4).fill(panels, None, index, first)
 
-    def cross_panels(self, X: Rows) -> _core.Panels:
-        return _core.Panels.from_array(self.cross(X))
+    def cross_panels(self, X: Rows) -> _core.Matrix:
+        return _core.Matrix.from_array(self.cross(X))
 
     def cross_product(self, X: Rows, vectors: Floats, bounds: Indices) -> Floats:
         """k(X, own rows) times each vector, summed apart over each segment: shape (segments, vectors, rows)."""
@@ -109,7 +109,7 @@ class PrecomputedOperator(KernelOperator):
         return _core.size_and_asymmetry(self._matrix)[0]
 
     def tiled(self, single: bool = False) -> _core.TiledKernel:
-        return _core.TiledKernel(_core.Points.precomputed(self._matrix, single), "precomputed")
+        return _core.TiledKernel(_core.Points.precomputed(self._matrix, single), "given")
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
         return X

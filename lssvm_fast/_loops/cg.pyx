@@ -1,128 +1,178 @@
-"""Conjugate gradients, with or without a preconditioner."""
+"""Conjugate gradients: section 3 of Xia, Li and Fei's paper, with a preconditioner M⁻¹ that may be the identity.
+
+    x = 0;  r = b
+    repeat
+        z = M⁻¹ r
+        β = rᵀz / (the last step's rᵀz), or 0 at first
+        p = z + β p
+        α = rᵀz / pᵀAp
+        x = x + α p
+        r = r − α Ap
+    until ‖r‖ is at most its goal
+
+With a preconditioner, β's numerator is Polak and Ribière's zᵀ(r − last r) = −α zᵀAp. In exact arithmetic that is the
+same number, but it bears a float32 preconditioner's noise.
+"""
 import numpy as np
 
 from libc.math cimport INFINITY, isfinite
+from libc.string cimport memcpy
 
-from lssvm_fast._loops.operators cimport Operator
-from lssvm_fast._loops.runtime cimport (
-    BROKE_DOWN, CONVERGED, OK, RUNNING, STALLED, Loop, check_signals, doubles, positions)
-from lssvm_fast._loops.vectors cimport add_scaled, dot, weighted_norm
+from lssvm_fast._loops.runtime.arrays cimport doubles, positions
+from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop
+from lssvm_fast._loops.runtime.signals cimport OK, check_signals
+from lssvm_fast._loops.runtime.vectors cimport add_scaled, dot, weighted_norm
+from lssvm_fast._loops.tiles.operators cimport Operator
+
+cdef enum:
+    # In floating point, the residual can rest for many times n steps and then fall again. CG has stalled only once
+    # it has gone without a new best for as long as that best took, and for this long as well.
+    PLATEAU_PER_ROW = 20
+    SHORTEST_PLATEAU = 200
 
 
 cdef class ConjugateGradient(Loop):
-    """Solve A x = b from x = 0 for each row b of `right_sides`, until its residual's norm is at most its goal.
+    """Solve A x = b for each row b of `right_sides`. The rows are separate runs that share each product with A.
 
-    The rows are separate runs that share each product. Norms weigh squares by `weights`, if given. The recorded
-    figure is the largest of the norms times `figure_scales`. The status is BROKE_DOWN if A or the preconditioner
-    is not positive definite, and STALLED if the residual has stopped falling.
+    Norms weigh squares by `weights`, if given. The recorded figure is the largest of the norms times `figure_scales`.
+    The status is BROKE_DOWN if A or the preconditioner is not positive definite, and STALLED if the residual has
+    stopped falling.
     """
-    cdef Operator matrix, preconditioner
-    cdef readonly object solution, norms
+    cdef Operator A, preconditioner
+    cdef readonly object solution
     cdef readonly Py_ssize_t products
     cdef object arrays
-    cdef Py_ssize_t size, count, active, best_step
-    cdef double best
-    # One vector or number for each unfinished run, at the front; `row_of` says whose.
+    cdef Py_ssize_t size, count
+    cdef double best_figure
+    cdef Py_ssize_t best_step
+    cdef const double* weights
+    # A vector or a number for each of the `active` runs that are unfinished. `row_of` says which b is theirs.
+    cdef Py_ssize_t active
     cdef Py_ssize_t* row_of
-    cdef double* residual
-    cdef double* direction
-    cdef double* image
-    cdef double* search
-    cdef double* energy
-    cdef double* length
-    # One for each row.
+    cdef double* r
+    cdef double* z
+    cdef double* p
+    cdef double* Ap
+    cdef double* rz
+    cdef double* alpha
+    # One for each b.
     cdef double* x
     cdef double* norm
     cdef const double* goal
     cdef const double* figure_scale
-    cdef const double* weights
 
     def __init__(self, Operator matrix not None, right_sides, goals, figure_scales, Operator preconditioner=None,
                  weights=None):
         cdef Py_ssize_t n = matrix.size, count = len(right_sides)
         if preconditioner is not None and preconditioner.size != n:
             raise ValueError("The preconditioner and the matrix differ in size.")
-        self.matrix, self.preconditioner, self.size, self.count, self.active = matrix, preconditioner, n, count, count
-        self.solution, self.norms, self.best = np.zeros((count, n)), np.empty(count), INFINITY
-        vectors, numbers, rows = np.zeros((4, count, n)), np.zeros((2, count)), np.arange(count)
+        self.A = matrix
+        self.preconditioner = preconditioner
+        self.size = n
+        self.count = self.active = count
+        self.best_figure = INFINITY
+        self.solution = np.zeros((count, n))
+
+        vectors = np.zeros((4, count, n))
+        numbers = np.zeros((3, count))
+        rows = np.arange(count)
         vectors[0] = right_sides
         self.arrays = vectors, numbers, rows, goals, figure_scales, weights
-        self.residual = doubles(vectors, 4 * count * n)
-        self.direction, self.image = self.residual + count * n, self.residual + 2 * count * n
-        self.search = self.residual if preconditioner is None else self.residual + 3 * count * n
-        self.energy = doubles(numbers, 2 * count)
-        self.length, self.row_of = self.energy + count, positions(rows, count)
-        self.x, self.norm = doubles(self.solution, count * n), doubles(self.norms, count)
-        self.goal, self.figure_scale = doubles(goals, count), doubles(figure_scales, count)
-        if weights is not None:
-            self.weights = doubles(weights, n)
+        self.r = doubles(vectors[0], count * n)
+        self.p = doubles(vectors[1], count * n)
+        self.Ap = doubles(vectors[2], count * n)
+        self.z = self.r if preconditioner is None else doubles(vectors[3], count * n)
+        self.rz = doubles(numbers[0], count)
+        self.alpha = doubles(numbers[1], count)
+        self.norm = doubles(numbers[2], count)
+        self.row_of = positions(rows, count)
+        self.x = doubles(self.solution, count * n)
+        self.goal = doubles(goals, count)
+        self.figure_scale = doubles(figure_scales, count)
+        self.weights = NULL if weights is None else doubles(weights, n)
         self.retire_finished()
-
-    cdef void retire_finished(self) noexcept nogil:
-        cdef Py_ssize_t run, row, i, n = self.size, last
-        for run in range(self.active - 1, -1, -1):
-            row = self.row_of[run]
-            self.norm[row] = weighted_norm(self.residual + run * n, self.weights, n)
-            if self.norm[row] <= self.goal[row]:
-                self.active = last = self.active - 1
-                self.row_of[run], self.energy[run] = self.row_of[last], self.energy[last]
-                self.length[run] = self.length[last]
-                for i in range(n):
-                    self.residual[run * n + i] = self.residual[last * n + i]
-                    self.direction[run * n + i] = self.direction[last * n + i]
-                    self.image[run * n + i] = self.image[last * n + i]
-        if not self.active:
-            self.status = CONVERGED
-
-    cdef int turn(self) noexcept nogil:
-        """The next search directions."""
-        cdef Py_ssize_t run, i, n = self.size
-        cdef double energy, overlap, memory
-        cdef int code = OK
-        if self.preconditioner is not None:
-            code = self.preconditioner.apply(self.residual, self.search, self.active)
-        for run in range(self.active):
-            overlap = energy = dot(self.residual + run * n, self.search + run * n, n)
-            if self.preconditioner is not None:  # Polak and Ribière's form bears a float32 preconditioner's noise
-                overlap = -self.length[run] * dot(self.image + run * n, self.search + run * n, n)
-            if not energy > 0:
-                self.status = BROKE_DOWN
-            memory = overlap / self.energy[run] if self.steps else 0
-            self.energy[run] = energy
-            for i in range(run * n, (run + 1) * n):
-                self.direction[i] = self.search[i] + memory * self.direction[i]
-        return code
-
-    cdef int step(self) noexcept nogil:
-        cdef Py_ssize_t run, row, n = self.size
-        cdef double figure = 0
-        cdef int code = self.matrix.apply(self.direction, self.image, self.active)
-        if code != OK:
-            return code
-        self.products += self.active
-        for run in range(self.active):
-            self.length[run] = self.energy[run] / dot(self.direction + run * n, self.image + run * n, n)
-            if not (self.length[run] > 0 and isfinite(self.length[run])):
-                self.status = BROKE_DOWN
-                return OK
-        for run in range(self.active):
-            add_scaled(self.length[run], self.direction + run * n, self.x + self.row_of[run] * n, n)
-            add_scaled(-self.length[run], self.image + run * n, self.residual + run * n, n)
-        self.steps += 1
-        self.retire_finished()
-        for row in range(self.count):
-            figure = max(figure, self.norm[row] * self.figure_scale[row])
-        if figure < self.best:
-            self.best, self.best_step = figure, self.steps
-        elif self.status == RUNNING and self.steps > 2 * self.best_step + 20 * n + 200:  # plateaus can be long
-            self.status = STALLED
-        return self.record(figure)
 
     cdef int run(self, Py_ssize_t budget) noexcept nogil:
         cdef int code = OK
         while budget > 0 and self.status == RUNNING and code == OK:
-            code = self.turn()
+            code = self.choose_directions()
             if code == OK and self.status == RUNNING:
                 code = self.step() or check_signals()
             budget -= 1
         return code
+
+    cdef int choose_directions(self) noexcept nogil:
+        """z, β and p."""
+        cdef Py_ssize_t run, i, n = self.size
+        cdef double rz, beta
+        cdef int code = OK
+        if self.preconditioner is not None:
+            code = self.preconditioner.apply(self.r, self.z, self.active)
+        for run in range(self.active):
+            rz = dot(self.r + run * n, self.z + run * n, n)
+            if not rz > 0:
+                self.status = BROKE_DOWN
+            if self.steps == 0:
+                beta = 0
+            elif self.preconditioner is None:
+                beta = rz / self.rz[run]
+            else:
+                beta = -self.alpha[run] * dot(self.Ap + run * n, self.z + run * n, n) / self.rz[run]
+            self.rz[run] = rz
+            for i in range(run * n, (run + 1) * n):
+                self.p[i] = self.z[i] + beta * self.p[i]
+        return code
+
+    cdef int step(self) noexcept nogil:
+        """α, x and r."""
+        cdef Py_ssize_t run, n = self.size
+        cdef int code = self.A.apply(self.p, self.Ap, self.active)
+        if code != OK:
+            return code
+        self.products += self.active
+        for run in range(self.active):
+            self.alpha[run] = self.rz[run] / dot(self.p + run * n, self.Ap + run * n, n)
+            if not (self.alpha[run] > 0 and isfinite(self.alpha[run])):
+                self.status = BROKE_DOWN
+                return OK
+        for run in range(self.active):
+            add_scaled(self.alpha[run], self.p + run * n, self.x + self.row_of[run] * n, n)
+            add_scaled(-self.alpha[run], self.Ap + run * n, self.r + run * n, n)
+        self.steps += 1
+        self.retire_finished()
+        return self.record_progress()
+
+    cdef void retire_finished(self) noexcept nogil:
+        """Measure each residual. The last active run takes the place of one that has reached its goal."""
+        cdef Py_ssize_t run, row
+        for run in reversed(range(self.active)):
+            row = self.row_of[run]
+            self.norm[row] = weighted_norm(self.r + run * self.size, self.weights, self.size)
+            if self.norm[row] <= self.goal[row]:
+                self.active -= 1
+                if run < self.active:
+                    self.move_run(self.active, run)
+        if not self.active:
+            self.status = CONVERGED
+
+    cdef void move_run(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
+        cdef Py_ssize_t n = self.size
+        self.row_of[target] = self.row_of[source]
+        self.rz[target] = self.rz[source]
+        self.alpha[target] = self.alpha[source]
+        memcpy(self.r + target * n, self.r + source * n, n * sizeof(double))
+        memcpy(self.p + target * n, self.p + source * n, n * sizeof(double))
+        memcpy(self.Ap + target * n, self.Ap + source * n, n * sizeof(double))
+
+    cdef int record_progress(self) noexcept nogil:
+        cdef Py_ssize_t row
+        cdef Py_ssize_t longest_plateau = self.best_step + PLATEAU_PER_ROW * self.size + SHORTEST_PLATEAU
+        cdef double figure = 0
+        for row in range(self.count):
+            figure = max(figure, self.norm[row] * self.figure_scale[row])
+        if figure < self.best_figure:
+            self.best_figure = figure
+            self.best_step = self.steps
+        elif self.status == RUNNING and self.steps - self.best_step > longest_plateau:
+            self.status = STALLED
+        return self.record(figure)

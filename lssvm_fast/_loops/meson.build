@@ -1,11 +1,21 @@
-foreach name : ['runtime', 'points', 'operators', 'panels', 'cholesky', 'kernel', 'cg', 'gram', 'flr', 'cache', 'smo', 'warm_start', 'scans']
-  py.extension_module(
-    name, name + '.pyx',
-    dependencies: [openmp, dependency('threads'), numpy], include_directories: headers, subdir: 'lssvm_fast/_loops', install: true,
-  )
+modules = {
+  '': ['cg', 'flr', 'flr_gram', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
+  'runtime': ['arrays', 'ldl', 'loop', 'lssvm_fast_threads', 'pool', 'scans', 'signals'],
+  'tiles': ['cholesky', 'dispatch', 'kernel', 'matrices', 'operators', 'panels', 'points', 'sweeps'],
+}
+headers = include_directories('runtime', 'tiles')
+foreach folder, names : modules
+  destination = 'lssvm_fast/_loops' / folder
+  py.install_sources('.' / folder / '__init__.py', subdir: destination)
+  foreach name : names
+    py.extension_module(
+      name, '.' / folder / name + '.pyx',
+      dependencies: [dependency('threads'), numpy], include_directories: headers, subdir: destination, install: true,
+    )
+  endforeach
 endforeach
 
-# tiles.pyx is built once for each instruction set and precision. runtime.pyx imports the pair that the CPU runs.
+# vector_code.pyx is built once for each instruction set and precision. dispatch.pyx imports the pair that the CPU runs.
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {
@@ -15,12 +25,12 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 foreach instruction_set, flags : instruction_sets
   foreach bits : ['32', '64']
-    name = 'tiles_@0@_@1@'.format(instruction_set, bits)
+    name = 'vector_code_@0@_@1@'.format(instruction_set, bits)
     py.extension_module(
-      name, 'tiles.pyx',
-      cython_args: ['--module-name', 'lssvm_fast._loops.' + name],
+      name, 'tiles/vector_code.pyx',
+      cython_args: ['--module-name', 'lssvm_fast._loops.tiles.' + name],
       c_args: flags + ['-DREAL_BITS=' + bits],
-      include_directories: headers, subdir: 'lssvm_fast/_loops', install: true,
+      include_directories: headers, subdir: 'lssvm_fast/_loops/tiles', install: true,
     )
   endforeach
 endforeach

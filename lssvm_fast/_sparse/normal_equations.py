@@ -28,10 +28,12 @@ class Sums:
 
 
 def sums_over(
-    blocks: Iterable[tuple[Rows, Floats, Floats]], operator: KernelOperator, whitener: _core.Triangle | None = None
+    blocks: Iterable[tuple[Rows, Floats, Floats]],
+    operator: KernelOperator,
+    whitener: _core.SymmetricMatrix | None = None,
 ) -> Sums:
     """From blocks of X, targets and weights. φ is a row's kernel with the operator's rows, times whitener⁻ᵀ."""
-    gram = _core.Triangle.zeros(operator.size)
+    gram = _core.SymmetricMatrix.zeros(operator.size)
     sums = Sums(gram.array, np.zeros(()), np.zeros(()), 0.0, 0.0)
     for X, targets, weights in blocks:
         features, weighted = operator.cross_panels(X), targets * weights
@@ -53,10 +55,10 @@ class NormalEquations:
             raise ValueError("The sums over the rows overflow. Scale X and sample_weight.")
         self._sums, self.weight = sums, sums.weight
         self._share = 0.0 if bias == "none" else 1 / (sums.weight + (bias == "penalized") / C)
-        self.gram = _core.Triangle(sums.dots.shape[1])
+        self.gram = _core.SymmetricMatrix(sums.dots.shape[1])
         self.gram.array[:] = sums.gram
         self.raw_norms = self.gram.diagonal()
-        self.gram.add_outer(_core.Panels.from_array(sums.dots[-1:].T * np.sqrt(self._share)), subtract=True)
+        self.gram.add_outer(_core.Matrix.from_array(sums.dots[-1:].T * np.sqrt(self._share)), subtract=True)
         self.mean_features, self.mean_targets = self._share * sums.dots[-1], self._share * sums.targets
         self.dots = sums.dots[:-1] - np.outer(sums.targets, self.mean_features)
         self.total = sums.squares - float(sums.targets @ self.mean_targets)  # the objective with no terms
@@ -65,7 +67,7 @@ class NormalEquations:
         return self.mean_targets - (coef * self.mean_features).sum(axis=1)
 
 
-def factor_with_least_shift(matrix: _core.Triangle, sizes: Floats) -> _core.Triangle | None:
+def factor_with_least_shift(matrix: _core.SymmetricMatrix, sizes: Floats) -> _core.SymmetricMatrix | None:
     """Nearly equal vectors make a matrix singular to rounding, so add the least share of `sizes` that cures it."""
     for shift in (1e-14, 1e-13, 1e-12, 1e-11, 1e-9, 1e-7):
         factor = matrix.copy()
@@ -75,14 +77,14 @@ def factor_with_least_shift(matrix: _core.Triangle, sizes: Floats) -> _core.Tria
     return None
 
 
-def whitener_of(operator: KernelOperator) -> _core.Triangle:
+def whitener_of(operator: KernelOperator) -> _core.SymmetricMatrix:
     """L, with L Lᵀ = K_SS. In φ = L⁻¹ k the penalty is a plain ridge, and K_SS's condition number is not squared."""
     if (factor := factor_with_least_shift(operator.triangle(), np.abs(operator.diagonal))) is None:
         raise ValueError("kernel is not positive semi-definite on this X, which a sparse LS-SVM needs.")
     return factor
 
 
-def solve_whitened(sums: Sums, whitener: _core.Triangle, C: float, bias: str) -> tuple[Floats, Floats, Floats]:
+def solve_whitened(sums: Sums, whitener: _core.SymmetricMatrix, C: float, bias: str) -> tuple[Floats, Floats, Floats]:
     """β and b, and the objective after each term for each unit of weight and each target."""
     equations = NormalEquations(sums, C, bias)
     equations.gram.add_diagonal(np.full(whitener.size, 1 / C))

@@ -125,7 +125,7 @@ class Selector:
         loop = _core.ForwardSelection(
             gram, norms, equations.dots, floors, terms, False, () if forced is None else forced
         )
-        _core.advance(loop, UNLIMITED)
+        loop.advance(UNLIMITED)
         return loop
 
     def _pilot(self, draw: Draw, terms: int) -> tuple[Indices, Floats]:
@@ -150,7 +150,7 @@ class Selector:
             loop = _core.ForwardSelection(
                 gram, norms, np.zeros((1, len(norms))), floor * np.abs(norms), terms, False, order
             )
-            _core.advance(loop, UNLIMITED)
+            loop.advance(UNLIMITED)
             order = np.append(order, (found := loop.terms()[0])[~np.isin(found, order)])[:terms]
         return order if len(order) else np.zeros(1, np.intp)
 

@@ -57,7 +57,7 @@ def _whitened_sums(
             progress.show(block.first / rows, f"row {block.first:,}")
             yield block.X, *encode(block)
 
-    whitener = _core.Triangle(vectors.shape[0])
+    whitener = _core.SymmetricMatrix(vectors.shape[0])
     whitener.array[:] = factor
     return sums_over(parts(), make_operator(kernel, vectors), whitener)
 

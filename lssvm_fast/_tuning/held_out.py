@@ -39,7 +39,9 @@ def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
 class Solved:
     """The LS-SVM on some rows, with its inverse."""
 
-    def __init__(self, matrix: _core.Triangle, ridge: Floats, targets: Floats, bias: str, definite: bool) -> None:
+    def __init__(
+        self, matrix: _core.SymmetricMatrix, ridge: Floats, targets: Floats, bias: str, definite: bool
+    ) -> None:
         matrix.add_diagonal(ridge)
         spare = None if definite or matrix.array.itemsize == 4 else matrix.copy()
         self.factor, self._inverse = matrix, None
@@ -60,7 +62,7 @@ class Solved:
         return self._inverse is None
 
     @cached_property
-    def _root(self) -> _core.Panels:
+    def _root(self) -> _core.Matrix:
         return _core.inverse_root(self.factor)
 
     def diagonal(self) -> Floats:
@@ -75,8 +77,8 @@ class Solved:
         elif len(part := self._root.array[rows // 64, rows.min() : self.factor.size, rows % 64]) < 128:
             block = part @ part.T
         else:
-            square = _core.Triangle.zeros(len(rows))
-            square.add_outer(_core.Panels.from_array(part))
+            square = _core.SymmetricMatrix.zeros(len(rows))
+            square.add_outer(_core.Matrix.from_array(part))
             block = square.to_array()
         return block - self._share * np.outer(self._eta[rows], self._eta[rows])
 

@@ -11,7 +11,9 @@ from lssvm_fast.solvers._refinement import Corrector, Refinement
 from lssvm_fast.solvers._system import LSSVMSystem
 
 
-def factor_of(system: LSSVMSystem, single: bool, source: _core.Triangle | None = None) -> _core.Triangle | None:
+def factor_of(
+    system: LSSVMSystem, single: bool, source: _core.SymmetricMatrix | None = None
+) -> _core.SymmetricMatrix | None:
     """Z's Cholesky factor, or None if Z is not positive definite. `source` is K, if it is stored already."""
     operator = system.operator
     # A definite kernel fails by rounding alone. A slightly larger ridge then gives a factor to refine with.

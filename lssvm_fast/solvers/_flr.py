@@ -32,9 +32,11 @@ def solve_upper(R: Floats, right_sides: Floats, transposed: bool = False) -> Flo
     return lapack.dtrtrs(R.T, right_sides, lower=1, trans=not transposed)[0] if len(R) else right_sides
 
 
-def stored_gram(triangle: _core.Triangle, terms: int) -> _core.StoredGram:
+def stored_gram(triangle: _core.SymmetricMatrix, terms: int) -> _core.StoredGram:
     """For so many forward steps. Unless they are 0, the triangle may be used up."""
-    return (_core.ShrinkingGram if terms > 100 and 8 * terms > triangle.size else _core.StoredGram)(triangle)
+    if terms > 100 and 8 * terms > triangle.size:
+        return _core.ShrinkingGram(triangle, 32 if triangle.size < 1500 else 64 if triangle.size < 2500 else 128)
+    return _core.StoredGram(triangle)
 
 
 def revisit_terms(loop: _core.ForwardSelection, total: float, rounds: int = 100) -> None:
@@ -49,7 +51,7 @@ class _Stage:
 
     def __init__(self, A: Floats, targets: Floats) -> None:
         self.A, self.targets = A, targets
-        self.columns = _core.Panels.from_array(A.T)
+        self.columns = _core.Matrix.from_array(A.T)
         self.norms = self.columns.squared_norms()
 
     def start(self, limit: int, expected: int, dead: Any, forced: Indices | None = None) -> _core.ForwardSelection:
@@ -58,7 +60,7 @@ class _Stage:
         if 24 * expected < size:
             gram = _core.LazyGram(self.columns, LAZY_BATCH, min(expected, 64) + 1)
         else:
-            triangle = _core.Triangle.zeros(size)
+            triangle = _core.SymmetricMatrix.zeros(size)
             triangle.add_outer(self.columns)
             gram = stored_gram(triangle, limit if forced is None else 0)
         floors = np.where(dead, np.inf, TRUSTED_SHARE * self.norms)
@@ -159,13 +161,13 @@ def forward_regression(
         left = limit - len(state.order)
         loop = state.stage.start(left, min(expected, left), dead)
         with serial_blas() if report or len(targets) > 1 else nullcontext():
-            while loop.status == _core.Status.running:
-                _core.advance(loop, 1 if report else UNLIMITED)
+            while loop.running:
+                loop.advance(1 if report else UNLIMITED)
                 if report:
                     order, R, projections = terms_of(loop)
                     report(state.coefficients(order, solve_upper(R, projections)))
             order, R, projections = terms_of(loop)
-            if loop.status == _core.Status.converged and (polished := state.stage.polish(order, R, projections)):
+            if loop.converged and (polished := state.stage.polish(order, R, projections)):
                 return _finish(state, order, polished[0], projections, polished[1])
         has_copies = not len(state.order) and state.mark_repeated_columns()
         expected = limit if has_copies else 4 * loop.steps  # after a short stage, a whole Gram matrix would be wasted
@@ -179,7 +181,7 @@ def _refined(A: Floats, targets: Floats, greedy: FLRResult) -> FLRResult:
     stage = _Stage(A, targets)
     with serial_blas():
         loop = stage.start(greedy.n_iter, 4 * greedy.n_iter, stage.norms == 0, greedy.order)
-        _core.advance(loop, UNLIMITED)
+        loop.advance(UNLIMITED)
         revisit_terms(loop, float((targets**2).sum()))
     chosen = loop.terms()[0]
     fit = forward_regression(A[:, chosen], targets, len(chosen))

@@ -15,9 +15,9 @@ class Probe(NamedTuple):
     left: float  # the share of the remainder that 64 more pivots would leave
 
 
-def woodbury(factor: _core.Panels, diagonal: Floats) -> _core.Operator | None:
+def woodbury(factor: _core.Matrix, diagonal: Floats) -> _core.Operator | None:
     """The inverse of factor · factorᵀ + diag(diagonal), or None if rounding swamps the diagonal."""
-    inner = _core.Triangle.zeros(factor.shape[1], factor.array.itemsize == 4)
+    inner = _core.SymmetricMatrix.zeros(factor.shape[1], factor.array.itemsize == 4)
     inner.add_gram(factor, diagonal**-0.5)
     inner.add_diagonal(np.ones(inner.size))
     return _core.WoodburySolve(factor, diagonal, inner) if _core.factorize(inner) else None
@@ -30,7 +30,7 @@ class LowRank:
         self.operator, self.single = operator, single
         self.remainder = np.maximum(operator.diagonal, 0)
         self.pivots = np.empty(0, np.intp)
-        self.factor: _core.Panels | None = None
+        self.factor: _core.Matrix | None = None
         self._random = np.random.default_rng(0)
 
     @property
@@ -54,7 +54,7 @@ class LowRank:
         square.add_diagonal((1e-5 if self.single else 1e-13) * np.abs(self.operator.diagonal[pivots]) + 1e-30)
         if not _core.factorize(square):
             return False
-        factor = _core.Panels(self.operator.size, len(pivots), self.single)
+        factor = _core.Matrix(self.operator.size, len(pivots), self.single)
         if self.factor is not None:
             factor.array[:, : self.rank] = self.factor.array
         self.factor = factor

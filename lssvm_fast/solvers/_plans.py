@@ -26,9 +26,9 @@ class Workspace:
     """What a solve built that a later one on the same kernel matrix can use."""
 
     operator: KernelOperator
-    stored: _core.Triangle | None = None
+    stored: _core.SymmetricMatrix | None = None
     low_rank: LowRank | None = None
-    factor: _core.Triangle | None = None
+    factor: _core.SymmetricMatrix | None = None
     factor_ridge: Floats = field(default_factory=lambda: np.empty(0))
 
 
@@ -110,7 +110,7 @@ class Planner:
         """With K = F Fᵀ, Woodbury's identity is the solve in the primal."""
         self._release()
         features: Rows = self.operator.features
-        factor = _core.Panels.from_array(features.toarray() if sparse.issparse(features) else features)
+        factor = _core.Matrix.from_array(features.toarray() if sparse.issparse(features) else features)
         if inverse := woodbury(factor, self.system.ridge):
             yield "primal", direct_corrector(self.system, inverse)
 
@@ -132,7 +132,7 @@ class Planner:
         products = costs.iterating_on_factor(costs.single_factor_steps, True)[1] if single else ON_THE_FLY
         self._release(stored=not products.stored)
         source = self._kernel_product(products) if products.stored else None
-        assert source is None or isinstance(source, _core.Triangle)
+        assert source is None or isinstance(source, _core.SymmetricMatrix)
         workspace.factor, workspace.factor_ridge = factor_of(system, single, source), system.ridge
         if workspace.factor is None:
             self.indefinite = not single

@@ -46,8 +46,9 @@ def resumed(programme: Programme, last: Solution, same_kernel: bool) -> Programm
     assert old is not None and last.state is not None
     if programme.split != old.split or programme.rows.tobytes() != old.rows.tobytes():
         return programme
-    start, known = _core.resume(programme, old, last.state)
-    return replace(programme, start=start, known=known if same_kernel else None)
+    start = _core.feasible_start(programme, old, last.state)
+    known = _core.known_state(programme, old, last.state, start) if same_kernel else None
+    return replace(programme, start=start, known=known)
 
 
 def _filled(bounds: Floats, total: float) -> Floats:

@@ -119,15 +119,15 @@ class Refinement:
         scales = self.figure_scales if figure_scales is None else figure_scales
         loop = _core.ConjugateGradient(matrix, right_sides, goals, scales, preconditioner, self.system.weights)
         review = UNLIMITED if patience == math.inf else max(10, int(patience / 6))
-        while loop.status == _core.Status.running and loop.steps < budget:
+        while loop.running and loop.steps < budget:
             if loop.steps and loop.steps % review == 0 and self._steps_to_go(loop.history) > patience:
                 self.gave_up = True
                 break
-            _core.advance(loop, 1 if self.on_step or self.progress.shown else min(review, budget - loop.steps))
+            loop.advance(1 if self.on_step or self.progress.shown else min(review, budget - loop.steps))
             self.progress.approach("residual", loop.figure, self.tol)
-            if self.on_step and loop.status != _core.Status.broke_down:
+            if self.on_step and not loop.broke_down:
                 self.on_step(self.x + loop.solution)
         self.products += loop.products
         self.record(loop.steps, loop.history)
-        self.broke_down = loop.status == _core.Status.broke_down
+        self.broke_down = loop.broke_down
         return loop.solution if loop.steps else None

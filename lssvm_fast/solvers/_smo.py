@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from lssvm_fast import _core
-from lssvm_fast._kernels import KernelOperator, PrecomputedOperator
+from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._validation import (
     Floats,
@@ -40,31 +40,33 @@ def _start(
     programme: Programme,
     tol: float,
     max_iter: int | None,
-    whole: bool = False,
     **options: Any,
 ) -> _core.SMO:
-    if single := not whole and len(programme.rows) > 100 and operator.allows_single:
+    if single := len(programme.rows) > 100 and operator.allows_single:
         # float32 helps only while its rounding of a full-length step stays under tol.
         reach = max(programme.high.max(), -programme.low.min()) * operator.bound + 10 * programme.epsilon
         single = reach * 2**-24 < tol
     errors = operator.product_error(False), operator.product_error(True) if single else 0.0
     return _core.SMO(
-        operator.tiled(), operator.tiled(True) if single else None, errors, programme.rows, programme.linear,
-        programme.low, programme.high, programme.start, tol, step_limit(len(programme.rows), max_iter),
-        programme.epsilon, programme.split, programme.ridge, whole, known=programme.known, **options,
+        programme, operator.tiled(), operator.tiled(True) if single else None, errors, tol,
+        step_limit(len(programme.rows), max_iter), **options,
     )  # fmt: skip
 
 
-def _solution(programme: Programme, loop: _core.SMO) -> Solution:
-    if loop.status == _core.Status.broke_down and programme.ridge is not None:
+def _refuse_breakdown(programme: Programme, loop: _core.Loop) -> None:
+    if loop.broke_down and programme.ridge is not None:
         raise not_definite("smo")
-    if loop.status == _core.Status.broke_down:
+    if loop.broke_down:
         raise ValueError(
             "The SVM's objective is unbounded, or overflows. With C=inf, no kernel separates equal rows that have "
             "different targets: use a finite C, and scale X."
         )
+
+
+def _solution(programme: Programme, loop: _core.SMO) -> Solution:
+    _refuse_breakdown(programme, loop)
     return Solution(
-        programme.rows, loop.solution, loop.biases, loop.gap, loop.steps, loop.history, programme, loop.state
+        programme.rows, loop.state[0].copy(), loop.biases, loop.gap, loop.steps, loop.history, programme, loop.state
     )
 
 
@@ -90,18 +92,18 @@ def solve_programmes(
 ) -> Iterator[Solution]:
     """Solve `count` programmes on one kernel, side by side where that is faster."""
     operator, waiting, done = operator.compiled, iter(programmes), 0
-    cache_bytes /= min(count, _core.thread_count())
+    cache_bytes /= min(count, _core.get_thread_count())
     while batch := _next_batch(waiting):
         loops = [
             _start(operator, programme, tol, max_iter, shrinking=shrinking, cache_bytes=cache_bytes, alone=count == 1)
             for programme in batch
         ]
         small = [loop for programme, loop in zip(batch, loops, strict=True) if len(programme.rows) < SHARED_SIZE]
-        while len(small := [loop for loop in small if loop.status == _core.Status.running]) > 1:
+        while len(small := [loop for loop in small if loop.running]) > 1:
             _core.advance_together(small, PAUSE)
         for programme, loop in zip(batch, loops, strict=True):
-            while loop.status == _core.Status.running:
-                _core.advance(loop, PAUSE)
+            while loop.running:
+                loop.advance(PAUSE)
                 if count == 1:
                     progress.approach("gap", loop.gap, tol)
             done += 1
@@ -176,13 +178,14 @@ def smo(
     second_order = check_choice(selection, "selection", ("first", "second")) == "second"
     trace, signs = check_flag(trace, "trace"), y if is_svm else 1.0
     programme = classification_programme(np.arange(len(y)), y, bounds) if is_svm else lssvm_programme(y, 1 / bounds)
-    loop = _start(PrecomputedOperator(K), programme, tol, max_iter, True, second_order=second_order, traced=trace)
-    while loop.status == _core.Status.running:
+    loop = _core.PaperSMO(K, programme, tol, step_limit(len(y), max_iter), second_order, trace)
+    while loop.running:
         steps = loop.steps
-        _core.advance(loop, 1 if report else PAUSE)
+        loop.advance(1 if report else PAUSE)
         if report and loop.steps > steps:
             report(loop.solution * signs + 0.0)
-    solution = _solution(programme, loop)
+    _refuse_breakdown(programme, loop)
+    solution = Solution(programme.rows, loop.solution, [loop.bias], loop.gap, loop.steps, loop.history)
     warn_of_gap(solution.gap, tol, max_iter, solution.steps)
     log = solution.history.reshape(-1, 5 if trace else 1)
     steps_taken = SMOTrace(log[:, :2].astype(np.intp), log[:, 2].copy(), -np.cumsum(log[:, 3])) if trace else None

@@ -1,0 +1,210 @@
+"""Single passes over data that NumPy would need several passes, or large temporary arrays, to make."""
+import numpy as np
+
+from libc.math cimport fabs, frexp, ldexp
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from lssvm_fast._loops.runtime.arrays cimport doubles
+from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
+from lssvm_fast._loops.runtime.signals cimport OK, check
+from lssvm_fast._loops.runtime.vectors cimport dot, weighted_norm
+
+ctypedef fused integer:
+    int32_t
+    int64_t
+
+
+def column_moments(X, weights):
+    """The weighted mean and variance of each column. A constant column's variance is exactly 0."""
+    cdef Py_ssize_t rows = X.shape[0], columns = X.shape[1], i, k
+    if not rows:
+        raise ValueError("There are no rows to measure.")
+    moments = np.zeros((2, columns))
+    cdef const double* x = doubles(X, rows * columns)
+    cdef const double* weight = NULL if weights is None else doubles(weights, rows)
+    cdef double* mean = doubles(moments, 2 * columns)
+    cdef double* variance = mean + columns
+    cdef double total = rows if weights is None else weights.sum(), share = 1 / total, offset
+    with nogil:
+        for i in range(rows):
+            if weight:
+                share = weight[i] / total
+            for k in range(columns):
+                mean[k] += share * (x[i * columns + k] - x[k])
+        for k in range(columns):  # so far it was measured from the first row, which keeps a constant exact
+            mean[k] += x[k]
+        for i in range(rows):
+            if weight:
+                share = weight[i] / total
+            for k in range(columns):
+                offset = x[i * columns + k] - mean[k]
+                variance[k] += share * offset * offset
+    return moments[0], moments[1]
+
+
+def row_norms(vectors, weights):
+    """The length of each row, with its squares weighted if `weights` is given."""
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
+    vectors, norms = np.ascontiguousarray(vectors), np.empty(count)
+    cdef const double* x = doubles(vectors, count * size)
+    cdef const double* weight = NULL if weights is None else doubles(weights, size)
+    cdef double* norm = doubles(norms, count)
+    for t in range(count):
+        norm[t] = weighted_norm(x + t * size, weight, size)
+    return norms
+
+
+cdef inline double take_out(double* x, Py_ssize_t size, double shift) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        x[i] -= shift
+    return shift
+
+
+cdef double scale_to_one(double* x, Py_ssize_t size) noexcept nogil:
+    """Divide by the power of two that brings the largest value near 1, and return that power."""
+    cdef double largest = 0
+    cdef Py_ssize_t i
+    cdef int exponent = 0
+    for i in range(size):
+        largest = max(largest, fabs(x[i]))
+    frexp(largest, &exponent)
+    cdef double scale = ldexp(1, max(-1000, min(exponent, 1023)))  # both it and its inverse are finite
+    cdef double inverse = 1 / scale
+    for i in range(size):
+        x[i] *= inverse
+    return scale
+
+
+def normalize_rows(vectors, shares):
+    """(rows, means, scales), such that vectors = rows · scales + means, and each row's largest value is about 1.
+
+    The means are weighted by `shares`, or 0 without them. The scales are powers of two. A constant row becomes 0.
+    """
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
+    rows = np.array(vectors, np.float64, order="C")
+    means = np.zeros(count)
+    scales = np.empty(count)
+    cdef double* x = doubles(rows, count * size)
+    cdef double* mean = doubles(means, count)
+    cdef double* scale = doubles(scales, count)
+    cdef const double* share = NULL if shares is None else doubles(shares, size)
+    for t in range(count):
+        if share:
+            mean[t] += take_out(x, size, x[0])  # any value, which removes a large offset exactly
+            mean[t] += take_out(x, size, dot(share, x, size))  # the mean
+            mean[t] += take_out(x, size, dot(share, x, size))  # its rounding error
+        scale[t] = scale_to_one(x, size)
+        x += size
+    return rows, means, scales
+
+
+cdef enum:
+    SCAN_LENGTH = 65536
+    FOUND = 1  # a task's code that ends the scan, and is no error
+
+
+cdef struct Scan:
+    const uint64_t* bits
+    Py_ssize_t size
+
+
+cdef int find_non_finite(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """Adding 1 to an exponent of all ones carries into the sign bit."""
+    cdef Scan* job = <Scan*>data
+    cdef uint64_t carries = 0
+    cdef Py_ssize_t i
+    for i in range(index * SCAN_LENGTH, min((index + 1) * SCAN_LENGTH, job.size)):
+        carries |= (job.bits[i] & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
+    return FOUND if carries >> 63 else OK
+
+
+def all_finite(values):
+    values = values.ravel("K")
+    cdef Scan job = Scan(<uint64_t*>doubles(values, values.size), values.size)
+    cdef int code
+    with nogil:
+        code = check(run_tasks(find_non_finite, &job, (job.size + SCAN_LENGTH - 1) // SCAN_LENGTH,
+                               workers_for(4.0 * job.size)))
+    return code == OK
+
+
+def is_canonical(const integer[::1] indices, const integer[::1] starts, Py_ssize_t rows, Py_ssize_t columns):
+    """Whether CSR arrays are consistent, with each row's indices in range and strictly rising."""
+    cdef Py_ssize_t i, k
+    cdef bint wrong = False
+    if starts.shape[0] != rows + 1 or starts[0] != 0 or starts[rows] != indices.shape[0]:
+        return False
+    for i in range(rows):
+        if starts[i] > starts[i + 1]:
+            return False
+    with nogil:
+        for i in range(rows):
+            if starts[i] < starts[i + 1]:
+                wrong |= indices[starts[i]] < 0 or indices[starts[i + 1] - 1] >= columns
+            for k in range(starts[i] + 1, starts[i + 1]):
+                wrong |= indices[k - 1] >= indices[k]
+    return not wrong
+
+
+cdef struct Mirror:
+    const double* matrix
+    Py_ssize_t size
+    double* findings  # for each strip of 64 rows: the largest entry, and the largest difference from a mirror image
+
+
+cdef int compare_strip(void* data, Py_ssize_t strip, int worker) noexcept nogil:
+    cdef Mirror* job = <Mirror*>data
+    cdef Py_ssize_t n = job.size, top = strip * 64, bottom = min(top + 64, n), left, i, j, width
+    cdef double largest[64]
+    cdef double worst[64]
+    cdef double value
+    for j in range(64):
+        largest[j] = worst[j] = 0
+    for left in range(0, bottom, 64):
+        width = min(64, n - left)
+        for i in range(top, bottom):
+            for j in range(width):
+                value = job.matrix[i * n + left + j]
+                largest[j] = max(largest[j], fabs(value))
+                worst[j] = max(worst[j], fabs(value - job.matrix[(left + j) * n + i]))
+    for j in range(64):
+        job.findings[2 * strip] = max(job.findings[2 * strip], largest[j])
+        job.findings[2 * strip + 1] = max(job.findings[2 * strip + 1], worst[j])
+    return OK
+
+
+def size_and_asymmetry(matrix):
+    """The largest |K[i, j]| and the largest |K[i, j] - K[j, i]| of a finite square matrix."""
+    cdef Py_ssize_t n = len(matrix), strips = (n + 63) // 64
+    findings = np.zeros((strips, 2))
+    cdef Mirror job = Mirror(doubles(matrix, n * n), n, doubles(findings, 2 * strips))
+    with nogil:
+        check(run_tasks(compare_strip, &job, strips, workers_for(8.0 * n * n)))
+    return tuple(findings.max(axis=0))
+
+
+def count_votes(decisions, Py_ssize_t classes, bint zero_wins):
+    """Each class's wins and summed confidence, from one-vs-one decision values with a row for each pair.
+
+    With `zero_wins`, a value of exactly 0 goes to the pair's first class.
+    """
+    cdef Py_ssize_t rows = decisions.shape[1], first, second, r
+    cdef const double* value = doubles(decisions, classes * (classes - 1) // 2 * rows)
+    tallies = np.zeros((2, classes, rows))
+    cdef double* votes = doubles(tallies, 2 * classes * rows)
+    cdef double* confidence = votes + classes * rows
+    cdef double won
+    cdef double least = -5e-324 if zero_wins else 0  # the negative number nearest to 0
+    with nogil:
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                for r in range(rows):
+                    won = 1.0 if value[r] > least else 0.0
+                    votes[first * rows + r] += won
+                    votes[second * rows + r] += 1 - won
+                for r in range(rows):
+                    confidence[first * rows + r] += value[r]
+                    confidence[second * rows + r] -= value[r]
+                value += rows
+    return tallies[0], tallies[1]

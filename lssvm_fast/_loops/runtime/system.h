@@ -1,0 +1,65 @@
+/* Every call to the operating system, and what Cython cannot ask of the CPU. A port changes only this file. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+static inline double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static inline void *aligned_memory(size_t alignment, size_t size) {
+    void *memory;
+    return posix_memalign(&memory, alignment, size) ? NULL : memory;
+}
+
+static inline int start_thread(void *(*run)(void *)) {
+    pthread_t thread;
+    return !pthread_create(&thread, NULL, run, NULL) && !pthread_detach(thread);
+}
+
+#define give_way() sched_yield()
+
+typedef struct { pthread_mutex_t lock; pthread_cond_t alarm; } Bed;
+#define make_bed(bed) (pthread_mutex_init(&(bed)->lock, NULL), pthread_cond_init(&(bed)->alarm, NULL))
+#define lock_bed(bed) pthread_mutex_lock(&(bed)->lock)
+#define unlock_bed(bed) pthread_mutex_unlock(&(bed)->lock)
+#define sleep_in(bed) pthread_cond_wait(&(bed)->alarm, &(bed)->lock)
+#define wake_one(bed) pthread_cond_signal(&(bed)->alarm)
+
+#ifdef __linux__
+#define advise_huge_pages(memory, size) madvise(memory, size, MADV_HUGEPAGE)
+static inline void move_to_cpus(const Py_ssize_t *cpus, Py_ssize_t count) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    while (count--) CPU_SET(cpus[count], &set);
+    sched_setaffinity(0, sizeof(set), &set);
+}
+#else
+#define advise_huge_pages(memory, size) (void)0
+#define move_to_cpus(cpus, count) (void)0
+#endif
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#define cpu_has_avx512() (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && \
+                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+#define get_float_mode() _mm_getcsr()
+#define set_float_mode(mode) _mm_setcsr(mode)
+#else
+#define cpu_has_avx2() 0
+#define cpu_has_avx512() 0
+#define get_float_mode() 0
+#define set_float_mode(mode) (void)(mode)
+#endif
+#define FLUSH_TO_ZERO 0x8000
+
+#define THREAD_LOCAL static __thread
+#define add_shared(counter, value) __atomic_fetch_add(counter, value, __ATOMIC_SEQ_CST)
+#define read_shared(address) __atomic_load_n(address, __ATOMIC_SEQ_CST)
+#define write_shared(address, value) __atomic_store_n(address, value, __ATOMIC_SEQ_CST)
+#define swap_shared(address, expected, value) __sync_bool_compare_and_swap(address, expected, value)

@@ -1,0 +1,247 @@
+# One tile of kernel entries: first a measure of each pair of rows, then the kernel's formula (formulas.pxi).
+
+cdef enum:
+    PACKED_AT_ONCE = 32  # features, so that the part of the panel that is being written stays in cache
+    SPARSE_STRIPS = 8  # vectors of totals that fit in any CPU's registers
+
+# ‖x‖² + ‖z‖² − 2 xᵀz has lost four bits or more where it comes to less than this share of the norms.
+cdef double CANCELLED_SHARE = 1 / 16.0
+
+
+cdef void pack_dense(Packed* packed) noexcept nogil:
+    cdef const Rows* rows = packed.selection.rows
+    cdef real* panel = <real*>packed.panel
+    cdef const real* sources[PANEL]
+    cdef Py_ssize_t r, feature, first = 0, count = packed.selection.count
+    if count < PANEL:
+        memset(panel, 0, rows.features * PANEL * sizeof(real))
+    for r in range(count):
+        sources[r] = <const real*>rows.values + row_at(&packed.selection, r) * rows.features
+    while first < rows.features:
+        for r in range(count):
+            for feature in range(first, min(first + PACKED_AT_ONCE, rows.features)):
+                panel[feature * PANEL + r] = sources[r][feature]
+        first += PACKED_AT_ONCE
+
+
+cdef void pack_sparse(Packed* packed) noexcept nogil:
+    cdef const Rows* rows = packed.selection.rows
+    cdef real* panel = <real*>packed.panel
+    cdef Py_ssize_t r, row
+    cdef int64_t entry
+    memset(panel, 0, rows.features * PANEL * sizeof(real))
+    for r in range(packed.selection.count):
+        row = row_at(&packed.selection, r)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            panel[<Py_ssize_t>rows.indices[entry] * PANEL + r] = (<const real*>rows.values)[entry]
+
+
+cdef void pack_wide_sparse(Packed* packed) noexcept nogil:
+    """Each feature in use gets the next column of the panel, its slot. Slot 0 means that it is not in use."""
+    cdef const Rows* rows = packed.selection.rows
+    cdef real* panel = <real*>packed.panel
+    cdef int32_t* slot_of = packed.slot_of_feature
+    cdef Py_ssize_t r, row, feature, slots = 0
+    cdef int64_t entry
+    for r in range(packed.selection.count):
+        row = row_at(&packed.selection, r)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            feature = rows.indices[entry]
+            if not slot_of[feature]:
+                slots += 1
+                slot_of[feature] = slots
+                memset(panel + slots * PANEL, 0, PANEL * sizeof(real))
+            panel[<Py_ssize_t>slot_of[feature] * PANEL + r] = (<const real*>rows.values)[entry]
+
+
+cdef void free_slots(Packed* packed) noexcept nogil:
+    cdef const Rows* rows = packed.selection.rows
+    cdef Py_ssize_t r, row
+    cdef int64_t entry
+    for r in range(packed.selection.count):
+        row = row_at(&packed.selection, r)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            packed.slot_of_feature[rows.indices[entry]] = 0
+
+
+cdef void pack(Packed* packed, Selection selection) noexcept nogil:
+    """Lay up to 64 rows out feature by feature, in place of those that were packed before."""
+    cdef const Rows* rows = selection.rows
+    cdef Py_ssize_t r
+    if packed.slot_of_feature:
+        free_slots(packed)
+    packed.selection = selection
+    if not rows.norms:  # a precomputed kernel has no features
+        return
+    if selection.count < PANEL:
+        memset(packed.norms, 0, PANEL * sizeof(real))
+    for r in range(selection.count):
+        (<real*>packed.norms)[r] = rows.norms[row_at(&selection, r)]
+    if packed.slot_of_feature:
+        pack_wide_sparse(packed)
+    elif rows.indices:
+        pack_sparse(packed)
+    else:
+        pack_dense(packed)
+
+
+cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
+                             Py_ssize_t columns, real* tile) noexcept nogil:
+    """Sum a term over the features, for each packed row and each of the rows `ids`."""
+    cdef const real* sources[GROUP]
+    cdef Py_ssize_t k = 0, first, c, length, line
+    while k < rows.features:
+        length = min(rows.features - k, table.blocks.depth)
+        for first in range(0, columns, 4):
+            for c in range(GROUP):
+                sources[c] = <const real*>rows.values + ids[first + c] * rows.features + k
+                if packed.destination and k == 0:
+                    for line in range(<Py_ssize_t>sizeof(real) * PANEL // CACHE_LINE):
+                        __builtin_prefetch(packed.destination + (first + c) * packed.stride + line * CACHE_LINE, 1, 2)
+            accumulate(term, GROUP, tile + first * PANEL, <const real*>packed.panel + k * PANEL,
+                       packed.selection.count, sources, 1, length, k == 0)
+        k += length
+
+
+cdef inline void sparse_column(bint absolute, int strips, const real* panel, const int32_t* slots,
+                               const real* values, Py_ssize_t count, real* out) noexcept nogil:
+    """Overlap of a sparse row with the packed ones, such that distance = norm + norm - 2 overlap."""
+    cdef vec totals[SPARSE_STRIPS]
+    cdef vec value, loaded
+    cdef Py_ssize_t k, s
+    for s in range(strips):
+        totals[s] = splat(0)
+    for k in range(count):
+        value = splat(values[k])
+        for s in range(strips):
+            loaded = load(panel + <Py_ssize_t>slots[k] * PANEL + s * LANES)
+            if absolute:
+                totals[s] += splat(0.5) * (magnitude(loaded) + magnitude(value) - magnitude(loaded - value))
+            else:
+                totals[s] += loaded * value
+    for s in range(strips):
+        store(out + s * LANES, totals[s])
+
+
+cdef inline void sparse_terms(bint absolute, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
+                              Py_ssize_t columns, real* tile) noexcept nogil:
+    cdef int strips = min(<int>SPARSE_STRIPS, PANEL // LANES)
+    cdef const real* panel = <const real*>packed.panel
+    cdef const real* values
+    cdef const int32_t* slots
+    cdef Py_ssize_t c, k, count, hits, first
+    cdef int32_t slot
+    for c in range(columns):
+        slots = rows.indices + rows.starts[ids[c]]
+        values = <const real*>rows.values + rows.starts[ids[c]]
+        count = rows.starts[ids[c] + 1] - rows.starts[ids[c]]
+        if packed.slot_of_feature:  # keep only the features that the packed rows have too
+            hits = 0
+            for k in range(count):  # without a branch, which would be unpredictable
+                slot = packed.slot_of_feature[slots[k]]
+                packed.hit_slots[hits] = slot
+                (<real*>packed.hit_values)[hits] = values[k]
+                hits += slot != 0
+            slots = packed.hit_slots
+            values = <const real*>packed.hit_values
+            count = hits
+        first = 0
+        while packed.selection.count - first > LANES:
+            sparse_column(absolute, strips, panel + first, slots, values, count, tile + c * PANEL + first)
+            first += strips * LANES
+        if first < packed.selection.count:
+            sparse_column(absolute, 1, panel + first, slots, values, count, tile + c * PANEL + first)
+
+
+cdef double merged_distance(const Rows* left, Py_ssize_t i, const Rows* right, Py_ssize_t j,
+                            bint absolute) noexcept nogil:
+    """Between two sparse rows, from their differences: slow, but nothing cancels."""
+    cdef int64_t a = left.starts[i], a_end = left.starts[i + 1]
+    cdef int64_t b = right.starts[j], b_end = right.starts[j + 1]
+    cdef double total = 0, difference
+    cdef bint take_left, take_right
+    while a < a_end or b < b_end:
+        take_left = a < a_end and (b == b_end or left.indices[a] <= right.indices[b])
+        take_right = b < b_end and (a == a_end or right.indices[b] <= left.indices[a])
+        difference = (<const real*>left.values)[a] if take_left else 0
+        difference -= (<const real*>right.values)[b] if take_right else 0
+        total += fabs(difference) if absolute else difference * difference
+        a += take_left
+        b += take_right
+    return total
+
+
+cdef void distances_from_overlaps(const KernelSpec* spec, const Packed* packed, const Rows* rows,
+                                  const Py_ssize_t* ids, Py_ssize_t columns, real* tile) noexcept nogil:
+    """distance = norm + norm − 2 overlap"""
+    cdef const real* norms = <const real*>packed.norms
+    cdef Py_ssize_t c, r, count = packed.selection.count
+    cdef real* column
+    cdef double norm
+    for c in range(columns):
+        column = tile + c * PANEL
+        norm = rows.norms[ids[c]]
+        r = 0
+        while r < count:
+            store(column + r, (load(norms + r) + splat(norm)) - splat(2) * load(column + r))
+            r += LANES
+        if rows.indices and norm > spec.far:
+            for r in range(count):
+                if not column[r] > CANCELLED_SHARE * (norm + norms[r]):
+                    column[r] = merged_distance(packed.selection.rows, row_at(&packed.selection, r), rows, ids[c],
+                                                spec.measure == ABSOLUTE_DISTANCE)
+
+
+cdef void look_up(const Selection* selection, const Py_ssize_t* ids, Py_ssize_t columns, real* tile) noexcept nogil:
+    cdef const double* source
+    cdef Py_ssize_t r, c
+    for c in range(columns):
+        source = <const double*>selection.rows.values + ids[c] * selection.rows.features
+        if selection.index:
+            for r in range(selection.count):
+                tile[c * PANEL + r] = source[selection.index[selection.start + r]]
+        else:
+            for r in range(selection.count):
+                tile[c * PANEL + r] = source[selection.start + r]
+
+
+cdef inline void measure_pairs(const KernelSpec* spec, const Packed* packed, const Rows* others,
+                               const Py_ssize_t* ids, Py_ssize_t columns, real* tile) noexcept nogil:
+    if others.indices and spec.measure == ABSOLUTE_DISTANCE:
+        sparse_terms(True, packed, others, ids, columns, tile)
+    elif others.indices:
+        sparse_terms(False, packed, others, ids, columns, tile)
+    elif spec.measure == ABSOLUTE_DISTANCE:
+        dense_terms(ADD_ABSOLUTE_DIFFERENCE, packed, others, ids, columns, tile)
+        return
+    elif spec.measure == SQUARED_DISTANCE and spec.differences:
+        dense_terms(ADD_SQUARED_DIFFERENCE, packed, others, ids, columns, tile)
+        return
+    else:
+        dense_terms(ADD_PRODUCT, packed, others, ids, columns, tile)
+    if spec.measure != DOT_PRODUCT:
+        distances_from_overlaps(spec, packed, others, ids, columns, tile)
+
+
+cdef void clear_padding(real* tile, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    cdef Py_ssize_t c
+    if rows < PANEL:
+        for c in range(columns):
+            memset(tile + c * PANEL + rows, 0, (PANEL - rows) * sizeof(real))
+    memset(tile + columns * PANEL, 0, (PANEL - columns) * PANEL * sizeof(real))
+
+
+cdef void evaluate(const KernelSpec* spec, Packed* packed, Selection others, void* tile) noexcept nogil:
+    """The kernel between the packed rows and up to 64 others, as a whole tile padded with zeros."""
+    cdef Py_ssize_t ids[PANEL]
+    cdef Py_ssize_t c, rows = packed.selection.count, columns = pieces(others.count, GROUP) * GROUP
+    for c in range(columns):  # the last row stands in for those that would complete its group
+        ids[c] = row_at(&others, min(c, others.count - 1))
+    if spec.measure == GIVEN:
+        look_up(&packed.selection, ids, others.count, <real*>tile)
+    else:
+        measure_pairs(spec, packed, others.rows, ids, columns, <real*>tile)
+    if spec.formula:
+        spec.formula(Entries(tile=tile, rows=rows, columns=columns, row=0, column=0), spec.gamma, spec.parameters)
+    if not packed.unpadded:
+        clear_padding(<real*>tile, rows, others.count)

@@ -1,0 +1,15 @@
+from lssvm_fast._loops.tiles.operators cimport Operator
+from lssvm_fast._loops.tiles.panels cimport Layout
+
+
+cdef class Matrix:
+    cdef Layout layout
+    cdef readonly bint single
+    cdef readonly object array
+
+
+cdef class SymmetricMatrix(Operator):
+    cdef Layout layout
+    cdef readonly bint single
+    cdef readonly object array
+    cdef int check_fit(self, Matrix other, Py_ssize_t size) except -1

@@ -1,0 +1,42 @@
+from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, Tiles, panels_for
+
+cdef struct Layout:  # a matrix as panels, one after another
+    const Tiles* tiles
+    char* data
+    Py_ssize_t rows, columns
+    Py_ssize_t width  # tiles in each panel, or 0 for a lower triangle, whose panel p has p + 1
+
+
+cdef inline bint is_triangle(const Layout* matrix) noexcept nogil:
+    return matrix.width == 0
+
+
+cdef inline Py_ssize_t tiles_in(const Layout* matrix, Py_ssize_t panel) noexcept nogil:
+    return panel + 1 if is_triangle(matrix) else panels_for(matrix.columns)
+
+
+cdef inline char* tile_at(const Layout* matrix, Py_ssize_t panel, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t before = panel * (panel + 1) // 2 if is_triangle(matrix) else panel * matrix.width
+    return matrix.data + (before + block) * TILE * matrix.tiles.itemsize
+
+
+cdef inline double entry_at(const Layout* matrix, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef const char* panel = tile_at(matrix, row // PANEL, 0)
+    if matrix.tiles.itemsize == sizeof(float):
+        return (<const float*>panel)[column * PANEL + row % PANEL]
+    return (<const double*>panel)[column * PANEL + row % PANEL]
+
+
+cdef inline void add_to_diagonal(const Layout* matrix, Py_ssize_t row, double value) noexcept nogil:
+    cdef char* tile = tile_at(matrix, row // PANEL, row // PANEL)
+    if matrix.tiles.itemsize == sizeof(float):
+        (<float*>tile)[row % PANEL * (PANEL + 1)] += value
+    else:
+        (<double*>tile)[row % PANEL * (PANEL + 1)] += value
+
+
+cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
+cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil
+cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil
+cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil

@@ -1,0 +1,190 @@
+"""Threaded arithmetic on matrices that are stored as panels (see interface.pxd). Padding is always zero."""
+from cython cimport floating
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from lssvm_fast._loops.runtime.arrays cimport allocate
+from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
+from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
+from lssvm_fast._loops.tiles.interface cimport pieces, rows_in
+
+# Multiply-adds that take as long as these do for one entry. They only decide how many threads are worth waking.
+cdef double READ_COST = 3, COPY_COST = 8, TRANSPOSE_COST = 16
+
+
+cdef struct Product:
+    const Layout* matrix
+    const double* x
+    Py_ssize_t count
+    bint transposed
+    Sums sums
+
+
+cdef int multiply_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Product* job = <Product*>data
+    cdef const Layout* matrix = job.matrix
+    cdef Py_ssize_t block, columns, rows = rows_in(matrix.rows, panel)
+    cdef double* out = sums_of(&job.sums, worker)
+    cdef const char* tile
+    cdef bint has_mirror_image
+    for block in range(tiles_in(matrix, panel)):
+        tile = tile_at(matrix, panel, block)
+        columns = rows_in(matrix.columns, block)
+        has_mirror_image = is_triangle(matrix) and block < panel
+        if not job.transposed:
+            matrix.tiles.apply(tile, rows, columns, job.x + block * PANEL, matrix.columns, out + panel * PANEL,
+                               matrix.rows, job.count, 1)
+        if job.transposed or has_mirror_image:
+            matrix.tiles.apply_transposed(tile, rows, columns, job.x + panel * PANEL, matrix.rows,
+                                          out + block * PANEL, matrix.columns, job.count, 1)
+    return OK
+
+
+cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil:
+    """The matrix or its transpose times `count` vectors. A triangle stands for the symmetric matrix."""
+    cdef Product job
+    job.matrix = matrix
+    job.x = x
+    job.count = count
+    job.transposed = transposed
+    cdef Py_ssize_t panels = panels_for(matrix.rows)
+    cdef Py_ssize_t outputs = count * (matrix.columns if transposed else matrix.rows)
+    cdef int workers = workers_for(<double>matrix.rows * matrix.columns * (count + READ_COST))
+    workers = <int>max(1, min(<Py_ssize_t>workers, panels))
+    cdef bint shared = transposed or is_triangle(matrix)  # different panels add to the same outputs
+    if begin_sums(&job.sums, out, outputs, workers if shared else 1):
+        return NO_MEMORY
+    cdef int code = run_tasks(multiply_panel, &job, panels, workers, DEALT if shared else FIRST_FREE)
+    end_sums(&job.sums)
+    return code
+
+
+cdef struct Outer:
+    const Layout* triangle
+    const Layout* factor
+    Py_ssize_t skipped
+    Py_ssize_t side  # a task is a square of so many tiles each way
+    Py_ssize_t squares  # each way
+    bint subtract
+
+
+cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Outer* job = <Outer*>data
+    cdef const Layout* triangle = job.triangle
+    cdef Py_ssize_t top = job.skipped + (job.squares - 1 - index // job.squares) * job.side
+    cdef Py_ssize_t left = job.skipped + index % job.squares * job.side
+    cdef Py_ssize_t panel, block, depth, k = 0
+    while k < job.factor.columns:
+        depth = min(job.factor.columns - k, triangle.tiles.blocks.depth)
+        for panel in range(top, min(top + job.side, panels_for(triangle.rows))):
+            for block in range(left, min(left + job.side, panel + 1)):
+                triangle.tiles.multiply(
+                    tile_at(triangle, panel, block), tile_at(job.factor, panel, k // PANEL),
+                    tile_at(job.factor, block, k // PANEL), depth, rows_in(triangle.rows, panel),
+                    rows_in(triangle.rows, block), job.subtract)
+        k += depth
+    return OK
+
+
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=0) noexcept nogil:
+    """triangle ± factor · factorᵀ, but for the first `skipped` panels and blocks of columns."""
+    cdef Py_ssize_t panels = panels_for(triangle.rows) - skipped
+    cdef Py_ssize_t side = max(1, min(triangle.tiles.blocks.task_tiles, panels // 4))  # ten tasks or more
+    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), subtract)
+    cdef int workers = workers_for(0.25 * panels * panels * TILE * factor.columns)
+    return run_tasks(add_outer_square, &job, job.squares * job.squares, workers)
+
+
+cdef struct Transposition:
+    const Layout* source
+    const double* row_scale
+    Py_ssize_t first_panel
+    Layout target
+
+
+cdef int transpose_block(void* data, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Transposition* job = <Transposition*>data
+    cdef Py_ssize_t k, panel
+    for k in range(panels_for(job.target.columns)):
+        panel = job.first_panel + k
+        job.source.tiles.transpose(tile_at(job.source, panel, block), job.row_scale + panel * PANEL,
+                                   rows_in(job.source.rows, panel), tile_at(&job.target, block, k))
+    return OK
+
+
+cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil:
+    """triangle + Sᵀ S, where S is the source with its rows scaled. A few rows at a time are transposed for it."""
+    cdef Py_ssize_t height = source.tiles.blocks.gram_rows, blocks = panels_for(source.columns), first = 0
+    cdef char* room = <char*>allocate(blocks * PANEL * height * source.tiles.itemsize)
+    if not room:
+        return NO_MEMORY
+    cdef Layout target = Layout(tiles=source.tiles, data=room, rows=source.columns, columns=0, width=height // PANEL)
+    cdef Transposition job = Transposition(source, row_scale, 0, target)
+    cdef int workers, code = OK
+    while first < source.rows and code == OK:
+        job.first_panel = first // PANEL
+        job.target.columns = min(source.rows - first, height)
+        workers = workers_for(TRANSPOSE_COST * source.columns * job.target.columns)
+        code = run_tasks(transpose_block, &job, blocks, workers) or add_outer(triangle, &job.target, False)
+        first += height
+    free(room)
+    return code
+
+
+cdef struct Norms:
+    const Layout* matrix
+    Py_ssize_t first
+    double* out
+
+
+cdef inline void add_squares(const floating* panel, Py_ssize_t first, Py_ssize_t stop, double* out) noexcept nogil:
+    cdef floating sums[PANEL]
+    cdef Py_ssize_t column, r
+    memset(sums, 0, sizeof(sums))
+    for column in range(first, stop):
+        for r in range(PANEL):
+            sums[r] += panel[column * PANEL + r] * panel[column * PANEL + r]
+    for r in range(PANEL):
+        out[r] = sums[r]
+
+
+cdef int measure_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Norms* job = <Norms*>data
+    if job.matrix.tiles.itemsize == sizeof(float):
+        add_squares(<float*>tile_at(job.matrix, panel, 0), job.first, job.matrix.columns, job.out + panel * PANEL)
+    else:
+        add_squares(<double*>tile_at(job.matrix, panel, 0), job.first, job.matrix.columns, job.out + panel * PANEL)
+    return OK
+
+
+cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil:
+    """Of each row, padding included, from column `first` on."""
+    cdef Norms job = Norms(matrix, first, out)
+    cdef int workers = workers_for(COPY_COST * matrix.rows * matrix.columns)
+    return run_tasks(measure_panel, &job, panels_for(matrix.rows), workers)
+
+
+cdef struct Copy:
+    const Layout* source
+    const Layout* target
+
+
+cdef int copy_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Copy* job = <Copy*>data
+    cdef Py_ssize_t i, size = tiles_in(job.source, panel) * TILE
+    cdef const char* source = tile_at(job.source, panel, 0)
+    cdef char* target = tile_at(job.target, panel, 0)
+    if job.target.tiles == job.source.tiles:
+        memcpy(target, source, size * job.source.tiles.itemsize)
+    else:
+        for i in range(size):
+            (<float*>target)[i] = <float>(<const double*>source)[i]
+    return OK
+
+
+cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil:
+    """In the same precision, or from float64 to float32."""
+    cdef Copy job = Copy(source, target)
+    cdef int workers = workers_for(COPY_COST * source.rows * source.rows / 2)
+    return run_tasks(copy_panel, &job, panels_for(source.rows), workers)

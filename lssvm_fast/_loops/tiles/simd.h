@@ -1,0 +1,79 @@
+/* The vector type of one build of vector_code.pyx, and the operations on it that Cython has no syntax for. */
+#include <stdint.h>
+
+#if REAL_BITS == 32
+typedef float real;
+typedef uint32_t real_bits;
+#define MANTISSA_BITS 23
+#define EXPONENT_BIAS 127
+#define INTRINSIC(name) name##_ps
+#else
+typedef double real;
+typedef uint64_t real_bits;
+#define MANTISSA_BITS 52
+#define EXPONENT_BIAS 1023
+#define INTRINSIC(name) name##_pd
+#endif
+
+/* STRIPS x 4 accumulators, and their operands, fit in the registers. */
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64, STRIPS = 4 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32, STRIPS = 2 };
+#elif defined(__aarch64__)
+enum { VECTOR_BYTES = 16, STRIPS = 4 };
+#else
+enum { VECTOR_BYTES = 16, STRIPS = 2 };
+#endif
+enum { LANES = VECTOR_BYTES / sizeof(real) };
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
+typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
+
+#define load(address) ((vec)*(const loose_vec *)(address))
+#define store(address, value) (*(loose_vec *)(address) = (value))
+#define splat(value) ((real)(value) - (vec){0})
+#define magnitude(a) ((vec)((vec_bits)(a) << 1 >> 1))
+#define low_bits_as_exponent(a) ((vec)((vec_bits)(a) << MANTISSA_BITS))
+
+/* if_greater(a, b, x, y) is a > b ? x : y in each lane. larger and smaller return b where a is NaN. */
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#if REAL_BITS == 32
+#define if_greater(a, b, x, y) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), y, x)
+#else
+#define if_greater(a, b, x, y) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), y, x)
+#endif
+#define larger INTRINSIC(_mm512_max)
+#define smaller INTRINSIC(_mm512_min)
+#define largest_lane INTRINSIC(_mm512_reduce_max)
+#define square_root INTRINSIC(_mm512_sqrt)
+#else
+static inline vec if_greater(vec a, vec b, vec x, vec y) {
+    vec_bits mask = (vec_bits)(a > b);
+    return (vec)(((vec_bits)x & mask) | ((vec_bits)y & ~mask));
+}
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define larger INTRINSIC(_mm256_max)
+#define smaller INTRINSIC(_mm256_min)
+#define square_root INTRINSIC(_mm256_sqrt)
+#else
+#define larger(a, b) if_greater(a, b, a, b)
+#define smaller(a, b) if_greater(b, a, a, b)
+static inline vec square_root(vec a) {
+    for (int lane = 0; lane < LANES; lane++) a[lane] = __builtin_sqrt(a[lane]);
+    return a;
+}
+#endif
+static inline real largest_lane(vec a) {
+    real best = a[0];
+    for (int lane = 1; lane < LANES; lane++) best = a[lane] > best ? a[lane] : best;
+    return best;
+}
+#endif
+
+/* Loops unroll into registers only where their constant arguments are propagated. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))

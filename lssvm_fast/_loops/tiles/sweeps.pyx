@@ -1,0 +1,351 @@
+"""Sweeps over the tiles of a kernel matrix, which store them or multiply by them on the fly."""
+from cython cimport floating
+from libc.stdint cimport int32_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from lssvm_fast._loops.runtime.arrays cimport allocate
+from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
+from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
+from lssvm_fast._loops.runtime.vectors cimport dot
+from lssvm_fast._loops.tiles.interface cimport GIVEN, PANEL, TILE, Packed, panel_of, panels_for, pieces, row_at, rows_in
+from lssvm_fast._loops.tiles.panels cimport is_triangle, tile_at
+
+cdef enum:
+    WIDE = 1024  # sparse rows with more features than this are packed without their unused ones
+    FEW_ROWS = 16  # one vector of float32 lanes
+    FORMULA_COST = 24  # multiply-adds that take about as long as an entry's exponential
+    MIRROR_COST = 96  # computing an entry that costs less is quicker than copying its mirror image
+    # Tiles in one task of `block`. Each task packs its panel anew, which is dearer for sparse rows and cheap for few.
+    FEW_ROWS_SPAN = 4
+    DENSE_SPAN = 16
+    SPARSE_SPAN = 64
+
+cdef enum Sink:
+    TO_ARRAY, TO_PANELS, TO_PRODUCT
+
+
+cdef struct Scratch:
+    Packed packed
+    void* tile
+
+
+cdef struct Sweep:
+    const Kernel* kernel
+    Selection rows, columns  # the rows are packed, and the columns read where they lie
+    Sink sink
+    bint symmetric  # rows and columns are the same, and only the lower tiles are computed
+    Scratch* scratch  # one for each worker
+    Py_ssize_t span  # a task is one panel and `span` tiles of it
+    # TO_ARRAY
+    char* array
+    Py_ssize_t stride
+    bint row_major
+    char* prepacked  # if not NULL, the norms and then the features of each panel
+    # TO_PANELS
+    const Layout* panels
+    Py_ssize_t first_block
+    # TO_PRODUCT: `count` vectors, with a separate result for each segment of the columns
+    const double* x
+    Py_ssize_t count, segments
+    const Py_ssize_t* bounds
+    Sums sums
+
+
+cdef double entry_cost(const Kernel* kernel) noexcept nogil:
+    """In multiply-adds of a matrix product, roughly."""
+    cdef const Rows* rows = kernel.rows
+    if kernel.spec.measure == GIVEN:
+        return FORMULA_COST
+    if rows.indices:  # a sparse term needs its own load, and so costs twice a dense one
+        return FORMULA_COST + 2.0 * rows.starts[rows.count] / max(rows.count, 1)
+    return FORMULA_COST + rows.features
+
+
+def packed_columns(features, longest=None):
+    """Of the panel in each thread's scratch memory. For sparse rows, `longest` is the most non-zeros in one."""
+    return features if longest is None or features <= WIDE else min(features, PANEL * longest)
+
+
+cdef int prepare_scratch(const Sweep* job, Scratch* scratch) noexcept nogil:
+    """One allocation holds the tile, the norms, the panel and, for wide sparse rows, one column's hits."""
+    cdef const Rows* rows = job.rows.rows
+    cdef Py_ssize_t size = job.kernel.tiles.itemsize, hits = 0
+    cdef Py_ssize_t depth = rows.features if rows.norms else 0
+    if rows.indices and rows.features > WIDE:
+        depth = min(depth, PANEL * rows.longest) + 1
+        hits = job.columns.rows.longest + 1
+        scratch.packed.slot_of_feature = <int32_t*>calloc(rows.features, sizeof(int32_t))
+        if not scratch.packed.slot_of_feature:
+            return NO_MEMORY
+    scratch.tile = allocate((TILE + (depth + 1) * PANEL + hits) * size + hits * sizeof(int32_t))
+    if not scratch.tile:
+        return NO_MEMORY
+    scratch.packed.unpadded = job.sink == TO_ARRAY
+    scratch.packed.norms = <char*>scratch.tile + TILE * size
+    scratch.packed.panel = <char*>scratch.packed.norms + PANEL * size
+    scratch.packed.hit_values = <char*>scratch.packed.panel + depth * PANEL * size
+    scratch.packed.hit_slots = <int32_t*>(<char*>scratch.packed.hit_values + hits * size)
+    return OK
+
+
+cdef void multiply_tiles(const Sweep* job, Scratch* scratch, Py_ssize_t panel, int worker) noexcept nogil:
+    """Add one panel's part of the product."""
+    cdef const Tiles* tiles = job.kernel.tiles
+    cdef Py_ssize_t rows = scratch.packed.selection.count, n = job.rows.count, top = panel * PANEL
+    cdef Py_ssize_t segment, first, stop
+    cdef Selection columns = job.columns
+    cdef double* out = sums_of(&job.sums, worker)
+    for segment in range(job.segments):
+        first = job.bounds[segment]
+        stop = top + rows if job.symmetric else job.bounds[segment + 1]
+        while first < stop:
+            columns.start = job.columns.start + first
+            columns.count = min(stop - first, <Py_ssize_t>PANEL)
+            tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
+            tiles.apply(scratch.tile, rows, columns.count, job.x + first, job.columns.count,
+                        out + segment * job.count * n + top, n, job.count, 1)
+            if job.symmetric and first < top:  # the tile's mirror image
+                tiles.apply_transposed(scratch.tile, rows, columns.count, job.x + top, n, out + first, n, job.count, 1)
+            first += PANEL
+
+
+cdef void export_tile(const Sweep* job, const void* tile, Py_ssize_t panel, Py_ssize_t block) noexcept nogil:
+    cdef const Tiles* tiles = job.kernel.tiles
+    cdef Py_ssize_t rows = rows_in(job.rows.count, panel), columns = rows_in(job.columns.count, block)
+    if not job.row_major:
+        tiles.export(tile, rows, columns, job.array + (block * job.stride + panel) * PANEL * tiles.itemsize,
+                     job.stride, False)
+    if job.row_major or (job.symmetric and block < panel):
+        tiles.export(tile, rows, columns, job.array + (panel * job.stride + block) * PANEL * tiles.itemsize,
+                     job.stride, True)
+
+
+cdef int sweep_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Sweep* job = <Sweep*>data
+    cdef const Tiles* tiles = job.kernel.tiles
+    cdef Scratch* scratch = job.scratch + worker
+    cdef Py_ssize_t panels = panels_for(job.rows.count), block
+    cdef Py_ssize_t panel = panels - 1 - index % panels  # longest first
+    cdef Py_ssize_t blocks = panel + 1 if job.symmetric else panels_for(job.columns.count)
+    cdef Py_ssize_t first = index // panels * job.span, stop = min(first + job.span, blocks)
+    cdef Selection rows = panel_of(job.rows, panel), columns
+    if first >= stop:
+        return OK
+    if not scratch.tile and prepare_scratch(job, scratch):
+        return NO_MEMORY
+    tiles.pack(&scratch.packed, rows)
+    if job.sink == TO_PRODUCT:
+        multiply_tiles(job, scratch, panel, worker)
+        return OK
+    for block in range(first, stop):
+        columns = panel_of(job.columns, block)
+        if job.sink == TO_PANELS:
+            tiles.evaluate(&job.kernel.spec, &scratch.packed, columns,
+                           tile_at(job.panels, panel, job.first_block + block))
+        else:
+            tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
+            export_tile(job, scratch.tile, panel, block)
+    return OK
+
+
+cdef Packed prepacked(const Sweep* job, Py_ssize_t panel) noexcept nogil:
+    cdef Py_ssize_t line = PANEL * job.kernel.tiles.itemsize
+    cdef char* memory = job.prepacked + panel * (job.rows.rows.features + 1) * line
+    return Packed(selection=panel_of(job.rows, panel), panel=memory + line, norms=memory, slot_of_feature=NULL,
+                  hit_slots=NULL, hit_values=NULL, unpadded=True, destination=NULL, stride=0)
+
+
+cdef int prepack_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef Packed packed = prepacked(<Sweep*>data, panel)
+    (<Sweep*>data).kernel.tiles.pack(&packed, packed.selection)
+    return OK
+
+
+cdef int sweep_prepacked(void* data, Py_ssize_t block, int worker) noexcept nogil:
+    """Write 64 whole rows of the array, while the pages that the system has just cleared are still in cache."""
+    cdef const Sweep* job = <Sweep*>data
+    cdef Scratch* scratch = job.scratch + worker
+    cdef Py_ssize_t panel
+    cdef Packed packed
+    if not scratch.tile and prepare_scratch(job, scratch):
+        return NO_MEMORY
+    for panel in range(panels_for(job.rows.count)):
+        packed = prepacked(job, panel)
+        packed.stride = job.stride * job.kernel.tiles.itemsize
+        packed.destination = job.array + (block * packed.stride + panel * job.kernel.tiles.itemsize) * PANEL
+        job.kernel.tiles.evaluate(&job.kernel.spec, &packed, panel_of(job.columns, block), scratch.tile)
+        export_tile(job, scratch.tile, panel, block)
+    return OK
+
+
+cdef Sweep new_sweep(const Kernel* kernel, Selection rows, Selection columns, Sink sink) noexcept nogil:
+    cdef Sweep job
+    memset(&job, 0, sizeof(job))
+    job.kernel = kernel
+    job.rows = rows
+    job.columns = columns
+    job.sink = sink
+    job.span = max(1, panels_for(columns.count))
+    return job
+
+
+cdef int workers_of(const Sweep* job) noexcept nogil:
+    # A few rows cost as much as a whole vector of them. Sharing pays only from four times the usual work.
+    cdef double entries = <double>(job.rows.count + FEW_ROWS) * (job.columns.count + FEW_ROWS)
+    return workers_for((entry_cost(job.kernel) + job.count) * entries / 4)
+
+
+cdef int sweep(Sweep* job, int workers) noexcept nogil:
+    cdef Py_ssize_t panels = panels_for(job.rows.count), blocks = panels_for(job.columns.count)
+    cdef bint shared_sums = job.sink == TO_PRODUCT and job.symmetric
+    cdef int worker, code
+    if not blocks:
+        return OK
+    job.scratch = <Scratch*>calloc(workers, sizeof(Scratch))
+    if not job.scratch:
+        return NO_MEMORY
+    if job.prepacked:
+        code = run_tasks(prepack_panel, job, panels, workers) or run_tasks(sweep_prepacked, job, blocks, workers)
+    else:
+        code = run_tasks(sweep_panel, job, panels * pieces(blocks, job.span), workers,
+                         DEALT if shared_sums else FIRST_FREE)
+    for worker in range(workers):
+        free(job.scratch[worker].tile)
+        free(job.scratch[worker].packed.slot_of_feature)
+    free(job.scratch)
+    return code
+
+
+cdef bint same(Selection first, Selection second) noexcept nogil:
+    return (first.rows == second.rows and first.index == second.index and first.start == second.start
+            and first.count == second.count)
+
+
+cdef bint should_pack_first(const Rows* rows, Selection first, Selection second) noexcept nogil:
+    """Tiles of packed `second` rows go straight into the array, but each of their features must be moved.
+
+    Packing `first` instead moves each entry once more, and may waste lanes. So that suits only few rows.
+    """
+    if first.count >= second.count:
+        return False
+    if first.count <= FEW_ROWS:
+        return True
+    cdef bint is_dense = rows.norms != NULL and rows.indices == NULL
+    return is_dense and first.count <= min(rows.features, second.count // 4)
+
+
+cdef int block(const Kernel* kernel, Selection first, Selection second, void* out, Py_ssize_t stride) noexcept nogil:
+    cdef const Rows* rows = kernel.rows
+    cdef bint packs_first = should_pack_first(rows, first, second)
+    cdef Sweep job
+    if packs_first:
+        job = new_sweep(kernel, first, second, TO_ARRAY)
+    else:
+        job = new_sweep(kernel, second, first, TO_ARRAY)
+    job.array = <char*>out
+    job.stride = stride
+    job.row_major = packs_first
+    job.symmetric = same(first, second) and entry_cost(kernel) > MIRROR_COST
+    if first.count <= FEW_ROWS:
+        job.span = FEW_ROWS_SPAN
+    else:
+        job.span = SPARSE_SPAN if rows.indices else DENSE_SPAN
+    # Packing all rows once is worth it while that takes at most a quarter of the result's memory. It may fail.
+    cdef bint is_narrow = rows.norms != NULL and rows.features <= min(first.count // 4, <Py_ssize_t>WIDE)
+    if is_narrow and not job.symmetric and not packs_first:
+        job.prepacked = <char*>allocate(panels_for(second.count) * (rows.features + 1) * PANEL * kernel.tiles.itemsize)
+    cdef int code = sweep(&job, workers_of(&job))
+    free(job.prepacked)
+    return code
+
+
+cdef int fill(const Kernel* kernel, Selection rows, Selection columns, const Layout* matrix,
+              Py_ssize_t left) noexcept nogil:
+    cdef Sweep job = new_sweep(kernel, rows, columns, TO_PANELS)
+    job.panels = matrix
+    job.first_block = left
+    job.symmetric = is_triangle(matrix)
+    return sweep(&job, workers_of(&job))
+
+
+cdef void add_rows(const Selection* selection, const floating* values, const double* x, double* w) noexcept nogil:
+    """w += Σ x[i] · row i"""
+    cdef const Rows* rows = selection.rows
+    cdef Py_ssize_t i, k, row
+    cdef double weight
+    for i in range(selection.count):
+        row = row_at(selection, i)
+        weight = x[i]
+        if rows.indices:
+            for k in range(rows.starts[row], rows.starts[row + 1]):
+                w[rows.indices[k]] += weight * values[k]
+        else:
+            for k in range(rows.features):
+                w[k] += weight * values[row * rows.features + k]
+
+
+cdef void dot_rows(const Selection* selection, const floating* values, const double* w, double* out) noexcept nogil:
+    """out[i] = row i · w"""
+    cdef const Rows* rows = selection.rows
+    cdef Py_ssize_t i, k, row
+    cdef double total
+    for i in range(selection.count):
+        row = row_at(selection, i)
+        if rows.indices:
+            total = 0
+            for k in range(rows.starts[row], rows.starts[row + 1]):
+                total += values[k] * w[rows.indices[k]]
+        else:
+            total = dot(values + row * rows.features, w, rows.features)
+        out[i] = total
+
+
+cdef int linear_product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,
+                        Py_ssize_t count) noexcept nogil:
+    """X (Zᵀ x), which needs no kernel entries."""
+    cdef Py_ssize_t t
+    cdef double* w
+    cdef int code
+    for t in range(count):
+        w = <double*>calloc(rows.rows.features, sizeof(double))
+        if not w:
+            return NO_MEMORY
+        if kernel.tiles.itemsize == sizeof(float):
+            add_rows(&columns, <const float*>columns.rows.values, x + t * columns.count, w)
+            dot_rows(&rows, <const float*>rows.rows.values, w, out + t * rows.count)
+        else:
+            add_rows(&columns, <const double*>columns.rows.values, x + t * columns.count, w)
+            dot_rows(&rows, <const double*>rows.rows.values, w, out + t * rows.count)
+        free(w)
+        code = check_signals()
+        if code != OK:
+            return code
+    return OK
+
+
+cdef int segmented_product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,
+                           Py_ssize_t count, const Py_ssize_t* bounds, Py_ssize_t segments) noexcept nogil:
+    cdef bint is_whole = segments == 1 and bounds[0] == 0 and bounds[1] == columns.count
+    if is_linear(kernel) and is_whole:
+        return linear_product(kernel, rows, columns, x, out, count)
+    cdef Sweep job = new_sweep(kernel, rows, columns, TO_PRODUCT)
+    job.x = x
+    job.count = count
+    job.bounds = bounds
+    job.segments = segments
+    job.symmetric = is_whole and same(rows, columns)
+    cdef int workers = <int>max(1, min(<Py_ssize_t>workers_of(&job), panels_for(rows.count)))
+    if begin_sums(&job.sums, out, segments * count * rows.count, workers if job.symmetric else 1):
+        return NO_MEMORY
+    cdef int code = sweep(&job, workers)
+    end_sums(&job.sums)
+    return code
+
+
+cdef int product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,
+                 Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t bounds[2]
+    bounds[:] = [0, columns.count]
+    return segmented_product(kernel, rows, columns, x, out, count, bounds, 1)

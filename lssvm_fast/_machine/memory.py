@@ -1,0 +1,128 @@
+"""How much memory a job may use, and the account that holds it to that."""
+
+import multiprocessing
+import os
+import re
+import resource
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
+from multiprocessing.dummy import DummyProcess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from lssvm_fast._machine.threads import at_most_threads, thread_count
+from lssvm_fast._validation import check_number
+
+MEGABYTE = 2**20
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# Past memory.high the process is not killed, but it is slowed to a crawl.
+LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
+RECOUNT_SECONDS = 5  # counting processes takes milliseconds, and a pool's size seldom changes
+
+THREAD_STACK = 2**17  # bytes of its stack and its heap that any thread touches
+FREE_SCRATCH = 8 * MEGABYTE  # for threads, beyond the limit: part of the manual's fixed 25 MB
+SCRATCH_SHARE = 1 / 8  # of a budget, at most, goes to further threads
+
+
+def _read(file: Path) -> str:
+    return file.read_text() if os.access(file, os.R_OK) else ""
+
+
+def _cgroup_limits() -> Iterator[int]:
+    for line in _read(MEMBERSHIP).splitlines():
+        _, controllers, name = line.split(":", 2)  # version 2 has one line, with no controllers
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        group = Path(name.lstrip("/"))
+        for ancestor in (group, *group.parents):  # a batch scheduler sets its limit on one of these
+            folder = CGROUPS / controllers / ancestor
+            texts = [_read(folder / file).strip() for file in LIMIT_FILES]
+            # In version 1, this also tells of ancestors that a container cannot see.
+            texts += re.findall(r"^hierarchical_memory_limit (\d+)", _read(folder / "memory.stat"), re.MULTILINE)
+            yield from (int(text) for text in texts if text.isdecimal())
+
+
+@cache
+def _machine_memory() -> int:
+    return min([psutil.virtual_memory().total, *_cgroup_limits()])
+
+
+def _address_space() -> float:
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return float("inf") if limit == resource.RLIM_INFINITY else limit
+
+
+def usable_memory() -> float:
+    """Bytes that the process may use. Not what is free now, since plans must not depend on the moment."""
+    return min(_address_space(), _machine_memory())
+
+
+def _command(process: psutil.Process) -> str | None:
+    """A pool's workers have the same command line, but for its numbers."""
+    with suppress(psutil.Error):  # it may have ended
+        return re.sub(r"\d+", "", " ".join(process.cmdline()))
+    return None
+
+
+@lru_cache(1)
+def _count_sibling_processes(pid: int, period: int) -> int:
+    """The arguments only say when the last answer is out of date."""
+    with suppress(psutil.Error):
+        own = _command(psutil.Process())
+        return max(1, sum(_command(sibling) == own for sibling in psutil.Process(os.getppid()).children()))
+    return 1
+
+
+def _workers() -> int:
+    """How many workers, like the caller, share the machine. joblib does not tell them, so they are counted."""
+    processes = threads = 1
+    if multiprocessing.parent_process() is not None:
+        processes = _count_sibling_processes(os.getpid(), int(time.monotonic() / RECOUNT_SECONDS))
+    if isinstance(threading.current_thread(), DummyProcess):  # a ThreadPool's, as in joblib's threading back end
+        threads = sum(isinstance(thread, DummyProcess) for thread in threading.enumerate())
+    return processes * threads
+
+
+class TooLargeError(ValueError, MemoryError):
+    """A job was refused before allocating."""
+
+
+class Budget(NamedTuple):
+    """Bytes. Whoever will hold memory takes it from the budget first, and hands the rest on."""
+
+    limit: float
+    spent: float = 0.0
+
+    @staticmethod
+    def of(max_memory: Any) -> "Budget":
+        """From a `max_memory` parameter."""
+        if isinstance(max_memory, str) and max_memory == "auto":
+            return Budget(min(_address_space(), _machine_memory() / _workers()) / 2)
+        megabytes = check_number(max_memory, 'max_memory, unless "auto",', 0, finite=False)
+        return Budget(min(megabytes * MEGABYTE, usable_memory()))
+
+    @property
+    def left(self) -> float:
+        return self.limit - self.spent
+
+    def less(self, needed: float, job: str, advice: str) -> "Budget":
+        """What is left beside `needed`. A job that does not fit is refused."""
+        if needed > self.left:
+            total, limit = (self.spent + needed) / MEGABYTE, self.limit / MEGABYTE
+            raise TooLargeError(f"{job} needs {total:,.1f} MB of memory, but the limit is {limit:,.1f} MB. {advice}")
+        return Budget(self.limit, self.spent + needed)
+
+    @contextmanager
+    def with_threads(self, scratch: float, job: str, advice: str) -> Iterator["Budget"]:
+        """Run on as many threads as can each have `scratch` bytes. Gives what is left beside those."""
+        each = scratch + THREAD_STACK
+        affordable = int((FREE_SCRATCH + SCRATCH_SHARE * self.left) / each)
+        count = max(1, min(affordable, thread_count()))
+        rest = self.less(max(count * each - FREE_SCRATCH, 0), job, advice)
+        with at_most_threads(count):
+            yield rest

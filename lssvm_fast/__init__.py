@@ -8,13 +8,20 @@ __path__ = extend_path(__path__, __name__)
 
 from lssvm_fast import datasets, plot, solvers
 from lssvm_fast._config import show_config
-from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
-from lssvm_fast._estimators.one_class import OneClassSVM
-from lssvm_fast._estimators.robust import RobustLSSVMRegressor
-from lssvm_fast._estimators.sparse import SparseLSSVMClassifier, SparseLSSVMRegressor
-from lssvm_fast._estimators.svc import SVC, NuSVC
-from lssvm_fast._estimators.svr import SVR, NuSVR
-from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
+from lssvm_fast._estimators import (
+    SVC,
+    SVR,
+    LSSVMClassifier,
+    LSSVMClassifierCV,
+    LSSVMRegressor,
+    LSSVMRegressorCV,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    RobustLSSVMRegressor,
+    SparseLSSVMClassifier,
+    SparseLSSVMRegressor,
+)
 from lssvm_fast._io import export_libsvm, load, save
 from lssvm_fast._kernels import kernel_matrix
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator
 from hashlib import blake2b
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, NoReturn, TypeAlias
 
@@ -18,6 +19,23 @@ Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = Any  # a C-contiguous float64 array, or a canonical float64 csr_array
 
 
+UNLIMITED = 2**62  # a count that is never reached, and that C can still hold
+BLOCK_VALUES = 2**18  # of X that are made dense at once for hashing
+DENSE_DIGEST_FEATURES = 1000
+ASYMMETRY = 1e-5  # of the largest entry: what a kernel that was computed in float32 can show
+
+
+all_finite = _core.all_finite
+
+
+def dense(values: Any) -> Any:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+def bytes_of(X: Rows) -> int:
+    return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sparse.issparse(X) else X.nbytes
+
+
 def _cleaned(values: Any, dimensions: Collection[int]) -> Floats | None:
     """A plain array of finite numbers as C-contiguous float64. None for all else."""
     if type(values) not in (np.ndarray, np.memmap) or values.ndim not in dimensions or not values.size:
@@ -25,7 +43,7 @@ def _cleaned(values: Any, dimensions: Collection[int]) -> Floats | None:
     if values.dtype.kind not in "biuf" or values.itemsize > 8 or not values.flags.aligned:
         return None
     values = np.asarray(values, np.float64, order="C")
-    return values if _core.all_finite(values) else None
+    return values if all_finite(values) else None
 
 
 def _is_clean_csr(X: Any) -> bool:
@@ -46,7 +64,8 @@ def _converted(values: Any, name: str, **options: Any) -> Any:
     try:
         return check_array(values, dtype=np.float64, input_name=name, **options)
     except (ValueError, TypeError) as error:
-        if bad := [repr(column) for column in getattr(values, "columns", ()) if not _is_numeric(values[column])]:
+        bad = [repr(column) for column in getattr(values, "columns", ()) if not _is_numeric(values[column])]
+        if bad:
             raise ValueError(
                 f"{name} must hold finite numbers, but these columns have text, dates, NaN or infinity: "
                 f"{', '.join(bad[:10])}. Encode or impute them first."
@@ -68,7 +87,7 @@ def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -
         return clean
     if np.isscalar(values) or values is None or getattr(values, "ndim", 1) == 0:
         raise ValueError(f"{name} must be an array, not {values!r}.")
-    values = _converted(values.toarray() if sparse.issparse(values) else values, name, ensure_2d=False, order="C")
+    values = _converted(dense(values), name, ensure_2d=False, order="C")
     if values.ndim not in dimensions:
         allowed = " or ".join(map(str, dimensions))
         raise ValueError(f"{name} must have {allowed} dimension(s), but its shape is {values.shape}.")
@@ -99,24 +118,26 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     return X
 
 
-def same_rows(left: Rows, right: Rows) -> bool:
-    if left.shape != right.shape or sparse.issparse(left) != sparse.issparse(right):
-        return False
-    return (left != right).nnz == 0 if sparse.issparse(left) else np.array_equal(left, right)
+def _sparse_row_bytes(block: Rows) -> Iterator[bytes]:
+    block = block.copy()
+    block.eliminate_zeros()
+    for first, stop in pairwise(block.indptr):
+        yield block.indices[first:stop].astype(np.int32).tobytes() + block.data[first:stop].tobytes()
+
+
+def _dense_row_bytes(block: Rows) -> Iterator[bytes]:
+    for row in dense(block) + 0.0:  # adding 0 turns -0.0 into 0.0
+        yield row.tobytes()
 
 
 def row_digests(X: Rows) -> Iterator[bytes]:
     """A hash of each row's values. Up to 1,000 features, it does not depend on how they are stored."""
-    stays_sparse = sparse.issparse(X) and X.shape[1] > 1000
-    for first in range(0, X.shape[0], 256):
-        block = X[first : first + 256]
-        if stays_sparse:
-            (block := block.copy()).eliminate_zeros()
-            parts = map(slice, block.indptr[:-1], block.indptr[1:])
-            rows = (block.indices[part].astype(np.int32).tobytes() + block.data[part].tobytes() for part in parts)
-        else:  # adding 0 turns -0.0 into 0.0
-            rows = (row.tobytes() for row in (block.toarray() if sparse.issparse(X) else block) + 0.0)
-        yield from (blake2b(row, digest_size=16).digest() for row in rows)
+    stays_sparse = sparse.issparse(X) and X.shape[1] > DENSE_DIGEST_FEATURES
+    row_bytes = _sparse_row_bytes if stays_sparse else _dense_row_bytes
+    height = 1 + BLOCK_VALUES // (DENSE_DIGEST_FEATURES if stays_sparse else X.shape[1])
+    for first in range(0, X.shape[0], height):
+        for row in row_bytes(X[first : first + height]):
+            yield blake2b(row, digest_size=16).digest()
 
 
 def check_symmetric(matrix: Any, name: str) -> Floats:
@@ -125,7 +146,7 @@ def check_symmetric(matrix: Any, name: str) -> Floats:
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
     largest, asymmetry = _core.size_and_asymmetry(matrix)
-    if asymmetry > 1e-5 * largest:
+    if asymmetry > ASYMMETRY * largest:
         raise ValueError(f"{name} must be symmetric, but an entry differs from its mirror image by {asymmetry:.3g}.")
     return matrix
 
@@ -167,22 +188,21 @@ def check_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, closed: bool = False, finite: bool = True
 ) -> float:
     """A real number above `low` (or equal to it, if `closed`) and at most `high`."""
+    # Testing for the plain type first spares small fits the slow test for the abstract one.
     if (type(value) is float or isinstance(value, Real)) and not isinstance(value, bool):
         number = float(value)
-        if (low < number or (closed and low == number)) and number <= high and (not finite or math.isfinite(number)):
+        is_high_enough = low <= number if closed else low < number
+        if is_high_enough and number <= high and (math.isfinite(number) or not finite):
             return number
     lower = "" if low == -math.inf else f" {'of at least' if closed else 'above'} {low:g}"
     upper = "" if high == math.inf else f" and at most {high:g}"
     raise ValueError(f"{name} must be a {'finite ' * finite}number{lower}{upper}, not {value!r}.")
 
 
-def check_count(value: Any, name: str, low: int = 1, high: int = 2**62) -> int:
-    if (
-        not (type(value) is int or isinstance(value, Integral))
-        or isinstance(value, bool)
-        or not low <= int(value) <= high
-    ):
-        upper = f" and at most {high}" if high < 2**62 else ""
+def check_count(value: Any, name: str, low: int = 1, high: int = UNLIMITED) -> int:
+    is_whole = (type(value) is int or isinstance(value, Integral)) and not isinstance(value, bool)
+    if not is_whole or not low <= int(value) <= high:
+        upper = f" and at most {high}" if high < UNLIMITED else ""
         raise ValueError(f"{name} must be a whole number of at least {low}{upper}, not {value!r}.")
     return int(value)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.preprocessing import scale
 
 from lssvm_fast import kernel_matrix
-from lssvm_fast._kernels import Kernel, make_operator
+from lssvm_fast._kernels import make_kernel
 
 SHAPES = [(1, 1, 1), (3, 70, 5), (65, 63, 13), (130, 17, 40), (200, 129, 150), (300, 260, 20)]
 
@@ -73,11 +73,11 @@ def test_standard_gamma_equals_standardising(kernel, container):
 @pytest.mark.parametrize(("d", "density"), [(5, 1), (140, 1), (140, 0.1)])
 def test_products_agree_and_keep_within_their_error_bound(kernel, single, d, density):
     X, vectors = rows(333, d, density), rows(6, 333)
-    operator = make_operator(Kernel(kernel, 1 / d, 2, 1.0), X)
+    operator = make_kernel(X, kernel, 1 / d, 2, 1.0).operator(X)
     expected = vectors @ gram(X, X, kernel, 1 / d, 2, 1.0)
     bound = operator.product_error(single) * np.abs(vectors).sum(axis=1, keepdims=True)
     assert bound.max() < (0.1 if single else 1e-10) * np.abs(expected).max()
-    for product in (operator.product(single), operator.triangle(single)):
+    for product in (operator.product(single), operator.matrix(single)):
         assert (np.abs(product(vectors) - expected) <= bound).all()
 
 

@@ -146,7 +146,7 @@ def claim_a_terabyte(header, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "version 2, which is newer"),
+        (lambda header, _: header.update(version=99), "version 99, which is newer"),
         (lambda header, _: header.update({"class": "Popen"}), "Popen"),
         (lambda header, _: header["attributes"].pop("intercept_"), "intercept_"),
         (lambda header, _: header["attributes"].update(gamma_=-1.0), "gamma_"),

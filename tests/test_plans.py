@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from oracles import lssvm_residual, problem
 
 from lssvm_fast import LSSVMRegressor
-from lssvm_fast.solvers._low_rank import LowRank
+from lssvm_fast._exact import spectrum
 
 
 @pytest.mark.parametrize("bias", ["free", "penalized", "none"])
@@ -36,7 +36,7 @@ def test_plan(plans, rows, features, parameters, bias):
 
 
 def test_a_plan_that_stalls_gives_way(monkeypatch):
-    monkeypatch.setattr(LowRank, "probe", lambda self, ridge: (0.0, 1.0))  # so a hopeless plan looks ideal
+    monkeypatch.setattr(spectrum, "_probe", lambda low_rank, ridge: (0.0, 1.0))  # so a hopeless plan looks ideal
     X, y, _ = problem(1500, 8)
     model = LSSVMRegressor(C=1e3).fit(X, y)
     assert "cholesky" in model.solver_ and model.n_iter_ > 10 and lssvm_residual(model, X, y) <= 1e-8

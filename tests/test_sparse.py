@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import lstsq
 
 from lssvm_fast import LSSVMClassifier, LSSVMRegressor, SparseLSSVMClassifier, SparseLSSVMRegressor
-from lssvm_fast._sparse import sources
+from lssvm_fast._sparse import sizes
 
 
 def least_objective(K, support, Y, C, weights, bias="free"):
@@ -40,7 +40,7 @@ def test_each_vector_lowers_the_objective_most(bias):
 @pytest.mark.parametrize("options", [{}, {"refine": True}, {"selection": "random"}, {"C": 1e9}])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_minimises_the_objective_on_all_rows(monkeypatch, kernel, options, container):
-    monkeypatch.setattr(sources, "BLOCK_VALUES", 1)
+    monkeypatch.setattr(sizes, "BLOCK_VALUES", 1)
     X, y, _ = problem(1500, 3)
     X[750:] = X[:750] + 1e-7  # nearly equal vectors
     weights = np.linspace(0.5, 2, 1500)

@@ -8,10 +8,8 @@ from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from test_lssvmlab import DATA, REFERENCES
 
 from lssvm_fast import LSSVMClassifier, LSSVMClassifierCV, LSSVMRegressor, LSSVMRegressorCV
-from lssvm_fast._kernels import Kernel
-from lssvm_fast._tuning import relevance, tune
-from lssvm_fast._tuning.sample import Fold, Sample
-from lssvm_fast._tuning.search import Criterion
+from lssvm_fast._kernels import make_kernel
+from lssvm_fast._tuning import Criterion, Fold, Sample, relevance, tuning
 
 GROUPS = np.arange(60) % 7
 BOOTSTRAP = [(np.arange(60) // 2, np.arange(25, 60))]
@@ -118,7 +116,7 @@ def test_discrete_features_are_replicates_and_not_twins(cv, noise):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_rare_class_survives_the_approximation(monkeypatch, seed):
-    monkeypatch.setattr(tune, "EXACT_ROWS", 300)
+    monkeypatch.setattr(tuning, "EXACT_ROWS", 300)
     X, y = problem(2000, 2, seed)[0], np.arange(2000) < 8
     model = LSSVMClassifierCV(class_weight="balanced").fit(X + 4 * y[:, None], y)
     assert model.predict(X + 4).mean() > 0.8 and model.predict(X).mean() < 0.1
@@ -173,7 +171,7 @@ def noisy_on_the_right(rows, seed):
 @pytest.mark.parametrize("cv", [None, 5])
 @pytest.mark.parametrize("exact_rows", [8000, 300])
 def test_intervals_cover_and_follow_the_noise(monkeypatch, exact_rows, cv):
-    monkeypatch.setattr(tune, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(tuning, "EXACT_ROWS", exact_rows)
     (X, y), (X_new, y_new) = noisy_on_the_right(2000, 0), noisy_on_the_right(5000, 1)
     model = LSSVMRegressorCV(cv=cv).fit(X, y)
     assert model.cv_results_["n_rows"][0] == min(exact_rows, 2000) and lssvm_residual(model, X, y) <= 1e-8
@@ -194,13 +192,11 @@ def test_intervals_come_from_the_given_folds():
 @pytest.mark.parametrize("folds", [None, [Fold(np.arange(9)), Fold(np.arange(30, 40), np.arange(25))]])
 def test_the_gradient_for_ard(kernel, folds):
     X, y, signs = problem(40, 3)
-    sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), folds, False, 1.0 + np.arange(40) % 2)
+    sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), 1.0 + np.arange(40) % 2, folds)
 
     def at(logs):
-        criterion = Criterion("free", np.array([1.0, 2.0]), 1, None)
-        return relevance.error_and_gradient(
-            sample, Kernel(kernel, 0.3 * np.exp(logs[1:])), 5 * np.exp(logs[0]), criterion
-        )
+        moved = make_kernel(X, kernel, 0.3 * np.exp(logs[1:]))
+        return relevance.error_and_gradient(sample, moved, 5 * np.exp(logs[0]), Criterion(np.array([1.0, 2.0])), "free")
 
     assert_allclose(at(np.zeros(4))[1], [(at(step)[0] - at(-step)[0]) / 2e-5 for step in 1e-5 * np.eye(4)], rtol=1e-5)
 

@@ -1,34 +1,40 @@
-"""What all the models share: checking X, fitting all or nothing, and predicting."""
+"""What all the models share: checking X, fitting all or nothing, predicting, and pickling."""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lssvm_fast._kernels import Expansion, Kernel, linear_weights
+from lssvm_fast._estimators.derived import derived, forget, freeze
+from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
+from lssvm_fast._kernels import Expansion, Kernel, Linear, kernel_from_saved, linear_weights, takes_matrix
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symmetric
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
-# Compiled state lives beside each model, not in it, so that copies and pickles hold only parameters and arrays.
-_expansions: WeakKeyDictionary["KernelModel", tuple[Any, Expansion]] = WeakKeyDictionary()
+# The fitted attributes that predictions are prepared from.
+SOURCES = ("_kernel", "gamma_", "n_features_in_", "support_", "support_vectors_", "dual_coef_", "n_support_")
+VERSION_KEY = "_format_version"  # in a pickle; version 1 had none
 
 
 def all_or_nothing(fit: Fit) -> Fit:
     """After an error or Ctrl-C, the model is as it was before."""
 
     @wraps(fit)
-    def guarded(model: Any, *args: Any, **kwargs: Any) -> Any:
+    def guarded(model: "KernelModel", *args: Any, **kwargs: Any) -> Any:
         before = model.__dict__.copy()
+        forget(model, "expansion")
         try:
-            return fit(model, *args, **kwargs)
+            fit(model, *args, **kwargs)
         except BaseException:
             model.__dict__ = before
+            forget(model)  # a warm start's state may be half made
             raise
+        model._freeze()
+        return model
 
     return guarded  # type: ignore[return-value]
 
@@ -39,8 +45,9 @@ class KernelModel(BaseEstimator):
     intercept_: Any
     support_: Any
     support_vectors_: Any
+    gamma_: Any
     n_features_in_: int
-    _formula: list[Any]  # the fitted kernel's name, degree and coef0, and whether its origin was moved
+    _kernel: dict[str, Any]  # the fitted kernel's saved form, so that `set_params` changes no prediction
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -49,79 +56,110 @@ class KernelModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self._is_precomputed
+        tags.input_tags.pairwise = takes_matrix(self.kernel)
         tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "dual_coef_" in self.__dict__
 
-    @property
-    def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+    # Copies and pickles
+
+    def _freeze(self) -> None:
+        for name in SOURCES:
+            freeze(self.__dict__.get(name))
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._freeze()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {VERSION_KEY: FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded(state, state.get(VERSION_KEY, 1))
+        state.pop(VERSION_KEY, None)
+        self._restore(state)
+
+    def __copy__(self) -> Self:
+        """Its arrays are shared, and may be the caller's, so they are left as they are."""
+        copy = type(self).__new__(type(self))
+        copy.__dict__.update(self.__dict__)
+        return copy
+
+    # Fitting
 
     def _note_columns(self, X: Any, width: int, reset: bool) -> None:
         """Record, or compare, the number and the names of the features."""
-        if (
-            type(X) is np.ndarray
-            and "feature_names_in_" not in self.__dict__
-            and (reset or width == self.n_features_in_)
-        ):
-            self.n_features_in_ = width
-        else:
+        has_no_names = type(X) is np.ndarray and "feature_names_in_" not in self.__dict__
+        if not has_no_names or (not reset and width != self.n_features_in_):
             validate_data(self, X, reset=reset, skip_check_array=True)
+        elif reset:  # scikit-learn's way takes longer than a small prediction
+            self.n_features_in_ = width
 
     def _training_rows(self, X: Any) -> Rows:
-        rows = check_symmetric(X, "X, a precomputed kernel,") if self._is_precomputed else check_rows(X)
+        rows = check_symmetric(X, "X, a precomputed kernel,") if takes_matrix(self.kernel) else check_rows(X)
         self._note_columns(X, rows.shape[1], reset=True)
         return rows
 
     def _set_kernel(self, kernel: Kernel) -> None:
-        """Later calls of `set_params` must not change what a fitted model predicts."""
         self.gamma_ = kernel.gamma
-        self._formula = [kernel.name, kernel.degree, kernel.coef0, kernel.origin is not None]
-        self.__dict__.pop("_function", None)
-        if kernel.function:
-            self._function = kernel.function
+        self._kernel = kernel.saved()
 
     def _return_to_origin(self, kernel: Kernel) -> None:
         """Call this once the model is set, if the solver may have measured the rows from elsewhere."""
-        if kernel.origin is not None:
-            self.intercept_ = self.intercept_ - self.coef_ @ kernel.origin
+        if kernel.transform.origin is not None:
+            self.intercept_ = self.intercept_ - self.coef_ @ kernel.transform.origin
+
+    # Predicting
 
     @property
     def _fitted_kernel(self) -> Kernel:
-        name, degree, coef0, _ = self._formula
-        return Kernel(name, self.gamma_, degree, coef0, self.__dict__.get("_function"))
+        return kernel_from_saved(self._kernel, self.gamma_, self.n_features_in_)
+
+    @staticmethod
+    def _layout(dual_coef: Any, n_support: Any) -> tuple[Floats, Indices | None]:
+        """A row of coefficients for each output, and the bounds of the segments that are summed apart."""
+        return dual_coef.reshape(len(dual_coef), -1).T, None
 
     def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
-        """A row of coefficients for each output, and the bounds of the segments that are summed apart."""
-        return self.dual_coef_.reshape(len(self.dual_coef_), -1).T, None
+        return self._layout(self.dual_coef_, self.__dict__.get("n_support_"))
+
+    @classmethod
+    def _prepare(
+        cls, saved: Any, gamma: Any, features: int, support: Indices, vectors: Rows, dual_coef: Any, n_support: Any
+    ) -> Expansion:
+        """From the SOURCES."""
+        kernel = kernel_from_saved(saved, gamma, features)
+        coef, bounds = cls._layout(dual_coef, n_support)
+        count = len(support) if kernel.takes_matrix else vectors.shape[0]
+        if coef.shape[1] != count:
+            raise ValueError(f"dual_coef_ is for {coef.shape[1]} support vectors, but the model has {count}.")
+        if not count:
+            return Expansion(kernel.name, coef, bounds)
+        if kernel.has_formula:
+            vectors = check_rows(vectors, "support_vectors_")
+        return kernel.expansion(vectors, support, coef, bounds, saved["centred"])
 
     def _expansion(self) -> Expansion:
-        source, expansion = _expansions.get(self, (None, None))
-        if expansion is None or source is not self.dual_coef_:
-            vectors = self.support_vectors_
-            vectors = check_rows(vectors) if vectors.shape[0] and self._formula[0] != "callable" else vectors
-            expansion = Expansion(
-                self._fitted_kernel, vectors, self.support_, *self._coefficient_rows(), self._formula[3]
-            )
-            _expansions[self] = self.dual_coef_, expansion
-        return expansion
+        return derived(self, "expansion", self._prepare, *map(self.__dict__.get, SOURCES))
 
     def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         """`finish` gets the kernel sums of one block of X at a time, as `Expansion` describes."""
-        if "dual_coef_" not in self.__dict__:
+        if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        in_blocks = isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0 and X.shape[1] == self.n_features_in_
-        if not in_blocks and hasattr(X, "columns"):
-            self._note_columns(X, 0, reset=False)  # a wrong name is a better clue than the NaN that it leaves
-        rows = X if in_blocks else check_rows(X)
-        if not hasattr(X, "columns"):
+        if isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0 and X.shape[1] == self.n_features_in_:
+            self._note_columns(X, X.shape[1], reset=False)
+            return self._expansion()(X, finish, clean=check_rows)
+        if hasattr(X, "columns"):  # a wrong name is a better clue than the NaN that it leaves
+            self._note_columns(X, 0, reset=False)
+            rows = check_rows(X)
+        else:
+            rows = check_rows(X)
             self._note_columns(X, rows.shape[1], reset=False)
-        return self._expansion()(rows, finish, check_rows if in_blocks else None)
+        return self._expansion()(rows, finish)
 
     def _linear_weights(self) -> Any:
-        if not self.__sklearn_is_fitted__() or self._formula[0] != "linear":
+        if not self.__sklearn_is_fitted__() or not isinstance(self._fitted_kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel, after fit")
-        return linear_weights(self.support_vectors_, *self._coefficient_rows(), self._formula[3])
+        return linear_weights(self.support_vectors_, *self._coefficient_rows(), self._kernel["centred"])

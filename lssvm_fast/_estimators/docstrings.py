@@ -5,29 +5,35 @@ from collections.abc import Callable
 from textwrap import fill, indent
 from typing import TypeVar
 
+from lssvm_fast._kernels import KERNEL_NAMES
+
 Model = TypeVar("Model", bound=type)
+QUOTED_KERNELS = ", ".join(f'"{name}"' for name in KERNEL_NAMES)
 
 # "name: type": description. A class can replace an entry by giving one with the same name.
 PARAMETERS = {
     "C: float": "The weight of the errors against the smoothness of the model. It is the LS-SVM papers' γ.",
-    'kernel: {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable': (
+    f"kernel: {{{QUOTED_KERNELS}}} or callable": (
         "With scikit-learn's formulas. A callable takes two blocks of rows, and returns a value for each pair."
     ),
     'gamma: float, array of shape (n_features,) or {"standard", "scale", "auto"}': (
-        'For "rbf" and "laplacian", "standard" equals standardising the columns and using 1 / n_features. For other '
+        'For kernels of distances, "standard" equals standardising the columns and using 1 / n_features. For other '
         'kernels it is "scale", which is 1 / (n_features · variance of X). "auto" is 1 / n_features. Variances use '
         "the sample weights."
     ),
     "degree: int": "Of the polynomial kernel.",
     "coef0: float": "The constant in the polynomial and sigmoid kernels.",
-    "kernel_params: dict": "Keyword arguments for a callable kernel.",
+    "kernel_params: dict": "Keyword arguments for a callable kernel, or a named kernel's further parameters.",
     'bias: {"free", "penalized", "none"}': "The classical LS-SVM, Xia, Li and Fei's variant, or kernel ridge.",
     'solver: {"auto", "cholesky", "cg", "pcg", "flr", "smo"}': (
         '"auto" picks the fastest plan. A named solver is that algorithm, never another. "smo" needs a free bias.'
     ),
     "tol: float": "The largest true float64 residual, relative to the targets, that counts as converged.",
     "max_iter: int": "The most steps of the solver. None means until converged or stalled.",
-    'max_memory: float or "auto"': 'Megabytes, beyond the data. "auto" is half of what the process may use.',
+    'max_memory: float or "auto"': (
+        'Megabytes, beyond one float64 copy of X. "auto" is half of what the process may use, shared evenly among '
+        "parallel workers."
+    ),
     "warm_start: bool": "Start from the last solution. While X and the kernel stay the same, keep other work too.",
     "verbose: bool": "Show a progress bar.",
     'class_weight: dict or "balanced"': "Multiplies the weights of each class's rows.",

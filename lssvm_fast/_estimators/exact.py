@@ -1,20 +1,18 @@
 """Fitting an exact LS-SVM, for the plain, the tuned and the robust estimators."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from lssvm_fast._estimators.least_squares import LeastSquaresModel, TrainingSet
-from lssvm_fast._estimators.targets import codes_of
-from lssvm_fast._kernels import Kernel, make_kernel, with_origin
-from lssvm_fast._progress import SILENT, Progress
-from lssvm_fast._resources import memory_limit
-from lssvm_fast._tuning.merging import merged
-from lssvm_fast._tuning.sample import Fold, Sample
-from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number
-from lssvm_fast.solvers._lssvm import SOLVERS, LSSVMSolution, solve_lssvm
-from lssvm_fast.solvers._plans import Workspace
-from lssvm_fast.solvers._system import BIASES, LSSVMSystem
+from lssvm_fast._exact import ADVICE, SOLVERS, LSSVMSolution, Settings, vector_bytes
+from lssvm_fast._kernels import Kernel, footprint_of, make_kernel, takes_matrix
+from lssvm_fast._linalg import BIASES
+from lssvm_fast._machine import Budget
+from lssvm_fast._tuning import Fold, Merged, Sample, merged
+from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number
 
 
 class ExactModel(LeastSquaresModel):
@@ -25,46 +23,65 @@ class ExactModel(LeastSquaresModel):
     max_memory: Any
     verbose: bool
 
-    def _check_solver_parameters(self) -> None:
-        check_choice(self.bias, "bias", BIASES)
-        check_choice(self.solver, "solver", SOLVERS)
-        check_number(self.tol, "tol", 0)
+    def _settings(self) -> Settings:
         check_flag(self.verbose, "verbose")
-        if self.max_iter is not None:
-            check_count(self.max_iter, "max_iter")
+        settings = Settings(
+            bias=check_choice(self.bias, "bias", BIASES),
+            solver=check_choice(self.solver, "solver", SOLVERS),
+            tol=check_number(self.tol, "tol", 0),
+            max_iter=None if self.max_iter is None else check_count(self.max_iter, "max_iter"),
+            budget=Budget.of(self.max_memory),
+        )
         if self.solver == "smo" and self.bias != "free":
             raise ValueError(f'solver="smo" needs bias="free", not {self.bias!r}.')
+        return settings
+
+    @contextmanager
+    def _within_budget(
+        self, settings: Settings, data: TrainingSet, row_copies: float = 0, other_bytes: float = 0
+    ) -> Iterator[Settings]:
+        """Refuse a fit that cannot keep to `max_memory`, before anything of its size is made.
+
+        It gives the settings for the solves, whose budget is what the rows, the threads and `other_bytes` leave.
+        One copy of X is free: at first it is the kernel's, and once that has gone, the model's own.
+        """
+        footprint = footprint_of(self.kernel, data.X)
+        rows_bytes = footprint.held + bytes_of(data.X) * (data.is_copy + row_copies - 1)
+        job = f"{type(self).__name__} on {data.size:,} rows"
+        held = max(rows_bytes, 0) + other_bytes
+        settings.budget.less(held + vector_bytes(data.size, data.outputs), job, ADVICE)
+        scratch = footprint.each_thread + 8 * data.size * data.outputs  # with its own sums of a product
+        with settings.budget.less(held, job, ADVICE).with_threads(scratch, job, ADVICE) as budget:
+            yield settings._replace(budget=budget)
 
     def _make_kernel(self, X: Rows, sample_weights: Floats, gamma: Any) -> Kernel:
         kernel = make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
-        return with_origin(kernel, X) if self.bias == "free" else kernel
+        return kernel.with_origin(X) if self.bias == "free" else kernel
 
-    def _distinct_rows(self, data: TrainingSet, folds: list[Fold] | None = None) -> tuple[Sample, Indices]:
-        codes = codes_of(data.targets) if self._is_classifier else None
-        parts = data.X, data.targets, data.weights, data.sample_weights, folds, self._is_precomputed
-        return merged(Sample(*parts, np.ones(len(data.kept)), codes))
+    def _distinct_rows(self, data: TrainingSet, folds: list[Fold] | None = None) -> Merged:
+        sample = Sample(
+            X=data.X,
+            targets=data.targets,
+            weights=data.weights,
+            sample_weights=data.sample_weights,
+            copies=np.ones(data.size),
+            folds=folds,
+            codes=data.codes,
+            is_matrix=takes_matrix(self.kernel),
+        )
+        return merged(sample)
 
-    def _own_rows(self, data: TrainingSet) -> Rows:
-        """Rows that the caller cannot change later. A precomputed matrix is not kept, so it needs no copy."""
-        return data.X if len(data.kept) < data.given_rows or self._is_precomputed else data.X.copy()
-
-    def _solve(
-        self,
-        workspace: Workspace,
-        targets: Floats,
-        weights: Floats,
-        C: float,
-        start: Floats | None = None,
-        progress: Progress = SILENT,
-    ) -> LSSVMSolution:
-        system = LSSVMSystem(workspace.operator, targets, weights, C, self.bias)
-        memory = memory_limit(self.max_memory)
-        return solve_lssvm(system, workspace, self.solver, self.tol, self.max_iter, memory, start, progress)
-
-    def _set_solution(self, kernel: Kernel, rows: Rows, data: TrainingSet, solution: LSSVMSolution) -> None:
-        vectors = np.empty((0, 0)) if self._is_precomputed else rows
-        self._set_model(kernel, data.kept, vectors, solution.coef, solution.intercepts, data.flat)
+    def _set_solution(self, kernel: Kernel, data: TrainingSet, solution: LSSVMSolution, rows: Rows = None) -> None:
+        """`rows` are a copy of the training rows that the model may keep, if there is one."""
+        if kernel.takes_matrix:
+            rows = np.empty((0, 0))
+        elif rows is None:
+            rows = data.X if data.size < data.given_rows else data.X.copy()
+        self._set_model(kernel, data.kept, rows, solution.coef, solution.intercepts, data.flat)
         self._return_to_origin(kernel)
-        self.n_iter_, self.n_products_, self.history_ = solution.steps, solution.products, solution.history
-        self.solver_, self.residual_ = solution.solver, solution.residual
-        solution.warn()
+        self.solver_ = solution.solver
+        self.residual_ = solution.residual
+        self.n_iter_ = solution.steps
+        self.n_products_ = solution.products
+        self.history_ = solution.history
+        solution.warn(stacklevel=4)

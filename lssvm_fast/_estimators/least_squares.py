@@ -1,14 +1,16 @@
 """What the exact, tuned, robust and sparse LS-SVMs share: their targets and their outputs."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from lssvm_fast._estimators.base import KernelModel
-from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of
-from lssvm_fast._kernels import Kernel
+from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of, one_vs_rest, outputs_for
+from lssvm_fast._kernels import Kernel, takes_matrix
+from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Indices, Rows, check_weights
 
 
@@ -17,12 +19,41 @@ class TrainingSet:
     """The rows of positive weight."""
 
     X: Rows
-    targets: Floats  # a row for each
+    y: Any  # quantities, or each row's class as a number
+    classes: int  # 0 for quantities
     weights: Floats
     sample_weights: Floats  # without the class weights
     kept: Indices  # their places in the caller's X
-    flat: bool  # there is one output, and no axis for it
     given_rows: int
+    is_copy: bool  # X takes memory of its own
+
+    @property
+    def size(self) -> int:
+        return len(self.kept)
+
+    @property
+    def codes(self) -> Indices | None:
+        return self.y if self.classes else None
+
+    @property
+    def flat(self) -> bool:
+        """Whether there is one output, and no axis for it."""
+        return self.classes == 2 if self.classes else self.y.ndim == 1
+
+    @property
+    def outputs(self) -> int:
+        return outputs_for(self.classes) if self.classes else self.y.size // len(self.y)
+
+    @lazy
+    def targets(self) -> Floats:
+        """A row for each output. With many classes they are large, so nothing reads them before the memory's check."""
+        return one_vs_rest(self.y, self.classes) if self.classes else self.y.reshape(len(self.y), -1).T
+
+
+def _shares_memory(rows: Rows, given: Any) -> bool:
+    if sparse.issparse(rows):
+        return given.format == "csr" and np.may_share_memory(rows.data, given.data)
+    return isinstance(given, np.ndarray) and np.may_share_memory(rows, given)
 
 
 class LeastSquaresModel(KernelModel):
@@ -31,28 +62,30 @@ class LeastSquaresModel(KernelModel):
     coef0: float
     kernel_params: Any
     classes_: Any
-    _is_classifier: ClassVar[bool]
 
-    def _read_targets(self, y: Any, sample_weights: Floats) -> tuple[Floats, Floats, bool]:
-        """Targets (a row each), weights, and whether the output is flat."""
+    def _read_y(self, y: Any, sample_weights: Floats) -> tuple[Any, int, Floats]:
+        """A training set's `y`, `classes` and `weights`."""
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         rows = self._training_rows(X)
-        sample_weights = check_weights(sample_weight, rows.shape[0])
-        targets, weights, flat = self._read_targets(y, sample_weights)
+        given_rows = rows.shape[0]
+        sample_weights = check_weights(sample_weight, given_rows)
+        y, classes, weights = self._read_y(y, sample_weights)
         kept = weights.nonzero()[0]
-        if len(kept) == len(weights):
-            return TrainingSet(rows, targets, weights, sample_weights, kept, flat, len(weights))
-        rows = rows[np.ix_(kept, kept)] if self._is_precomputed else rows[kept]
-        return TrainingSet(rows, targets[:, kept], weights[kept], sample_weights[kept], kept, flat, len(weights))
+        if len(kept) < given_rows:
+            rows = rows[np.ix_(kept, kept)] if takes_matrix(self.kernel) else rows[kept]
+            y, weights, sample_weights = y[kept], weights[kept], sample_weights[kept]
+        return TrainingSet(rows, y, classes, weights, sample_weights, kept, given_rows, not _shares_memory(rows, X))
 
     def _set_model(
         self, kernel: Kernel, support: Indices, vectors: Rows, coef: Floats, intercepts: Floats, flat: bool
     ) -> None:
         self._set_kernel(kernel)
-        self.support_, self.support_vectors_ = support, vectors
-        self.dual_coef_, self.intercept_ = (coef[0], float(intercepts[0])) if flat else (coef.T.copy(), intercepts)
+        self.support_ = support
+        self.support_vectors_ = vectors
+        self.dual_coef_ = coef[0] if flat else coef.T.copy()
+        self.intercept_ = float(intercepts[0]) if flat else intercepts
 
     def _outputs_from(self, sums: Floats) -> Floats:
         return (sums[0, 0] if self.dual_coef_.ndim == 1 else sums[0].T) + self.intercept_
@@ -65,11 +98,8 @@ class LeastSquaresModel(KernelModel):
 
 
 class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):
-    _is_classifier = False
-
-    def _read_targets(self, y: Any, sample_weights: Floats) -> tuple[Floats, Floats, bool]:
-        y = check_targets(y, len(sample_weights))
-        return y.reshape(len(y), -1).T, sample_weights, y.ndim == 1
+    def _read_y(self, y: Any, sample_weights: Floats) -> tuple[Any, int, Floats]:
+        return check_targets(y, len(sample_weights)), 0, sample_weights
 
     def predict(self, X: Any) -> Floats:
         """`K @ dual_coef_ + intercept_` for each row of X."""
@@ -78,12 +108,11 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel)
 
 class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     class_weight: Any
-    _is_classifier = True
 
-    def _read_targets(self, y: Any, sample_weights: Floats) -> tuple[Floats, Floats, bool]:
+    def _read_y(self, y: Any, sample_weights: Floats) -> tuple[Any, int, Floats]:
         labels = check_labels(y, sample_weights, self.class_weight)
         self.classes_ = labels.classes
-        return labels.signs(), labels.weights, len(labels.classes) == 2
+        return labels.codes, len(labels.classes), labels.weights
 
     def _decisions_from(self, sums: Floats) -> Floats:
         return self._outputs_from(sums)

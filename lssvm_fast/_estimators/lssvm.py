@@ -1,18 +1,20 @@
 """The exact LS-SVMs."""
 
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 from lssvm_fast._estimators.base import all_or_nothing
+from lssvm_fast._estimators.derived import derived, forget, freeze
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
-from lssvm_fast._kernels import Kernel, make_operator, warn_if_identity
+from lssvm_fast._exact import Workspace, solve_lssvm
+from lssvm_fast._kernels import Kernel, warn_if_identity
 from lssvm_fast._progress import Progress
-from lssvm_fast._validation import Floats, check_flag, check_number, same_rows
-from lssvm_fast.solvers._plans import Workspace
+from lssvm_fast._validation import Floats, Rows, check_flag, check_number
 
-_workspaces: WeakKeyDictionary["_LSSVM", Workspace] = WeakKeyDictionary()
+
+def _new_workspace(kernel: Kernel, rows: Rows) -> tuple[Workspace, Rows]:
+    return Workspace(kernel.operator(rows)), rows
 
 
 class _LSSVM(ExactModel):
@@ -44,29 +46,32 @@ class _LSSVM(ExactModel):
         coef = self._coefficient_rows()[0]
         return coef if coef.shape == data.targets.shape else None
 
-    def _last_workspace(self, kernel: Kernel, data: TrainingSet) -> Workspace | None:
-        workspace = _workspaces.pop(self, None)
-        if workspace and workspace.operator.kernel.same_as(kernel) and same_rows(self.support_vectors_, data.X):
-            return workspace
-        return None
+    def _workspace(self, kernel: Kernel, X: Rows, warm: bool) -> tuple[Workspace, Rows]:
+        """With a warm start it is kept, and comes with its own copy of the rows."""
+        if not (warm and kernel.has_formula):
+            forget(self)
+            return Workspace(kernel.operator(X)), None
+        rows = X.copy()
+        freeze(rows)
+        return derived(self, "workspace", _new_workspace, kernel, rows)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight multiplies C for that row, and rows of weight 0 are left out."""
-        self._check_solver_parameters()
-        C, warm = check_number(self.C, "C", 0), check_flag(self.warm_start, "warm_start")
+        settings = self._settings()
+        C = check_number(self.C, "C", 0)
+        warm = check_flag(self.warm_start, "warm_start")
         data = self._training_set(X, y, sample_weight)
-        kernel = self._make_kernel(data.X, data.sample_weights, self.gamma)
-        rows = self._own_rows(data)
-        workspace = self._last_workspace(kernel, data) or Workspace(make_operator(kernel, rows))
-        if not isinstance(self.gamma, str):
-            warn_if_identity(workspace.operator, rows)
-        with Progress(self.verbose, type(self).__name__) as progress:
+        with self._within_budget(settings, data, row_copies=warm) as settings:
+            kernel = self._make_kernel(data.X, data.sample_weights, self.gamma)
+            workspace, rows = self._workspace(kernel, data.X, warm)
+            if not isinstance(self.gamma, str):
+                warn_if_identity(kernel, workspace.operator, data.X)
             start = self._last_solution(data) if warm else None
-            solution = self._solve(workspace, data.targets, data.weights, C, start, progress)
-        self._set_solution(kernel, rows, data, solution)
-        if warm and not self._is_precomputed:
-            _workspaces[self] = workspace
+            with Progress(self.verbose, type(self).__name__) as progress:
+                solution = solve_lssvm(workspace, data.targets, data.weights, C, settings, start, progress)
+        del workspace  # before the model copies the rows
+        self._set_solution(kernel, data, solution, rows)
         return self
 
 

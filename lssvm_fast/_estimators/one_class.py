@@ -8,8 +8,8 @@ from sklearn.base import OutlierMixin
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
+from lssvm_fast._svm import one_class_programme
 from lssvm_fast._validation import Floats, check_number, check_weights
-from lssvm_fast.solvers._programmes import one_class_programme
 
 
 @documented(ATTRIBUTES | {"offset_: ndarray of shape (1,)": "`score_samples` minus `decision_function`."}, PARAMETERS)
@@ -43,7 +43,7 @@ class OneClassSVM(OutlierMixin, SupportVectorModel):
         weights = check_weights(sample_weight, X.shape[0])
         programme = one_class_programme(weights, check_number(self.nu, "nu", 0, 1))
         kernel, (solution,) = self._solve(X, weights, [programme])
-        self._set_single_problem(kernel, X, solution, solution.biases[0])
+        self._set_single_problem(kernel, X, solution)
         self.offset_ = -self.intercept_
         return self
 

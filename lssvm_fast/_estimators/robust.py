@@ -1,7 +1,6 @@
 """The LS-SVM regressor for data with outliers."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +10,13 @@ from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresRegressor
-from lssvm_fast._kernels import make_operator, warn_if_identity
+from lssvm_fast._exact import SETTLED, WEIGHTINGS, reweight
+from lssvm_fast._kernels import warn_if_identity
 from lssvm_fast._progress import Progress
-from lssvm_fast._resources import memory_limit
-from lssvm_fast._tuning.reweighting import SETTLED, WEIGHTINGS, reweight
+from lssvm_fast._tuning import MERGING_BYTES
 from lssvm_fast._validation import check_choice, check_count, check_number
-from lssvm_fast.solvers._plans import Workspace
+
+TARGET_COPIES = 8  # merged; the last coefficients; and the residuals, on their way to weights
 
 PARAMETERS = {
     'weighting: {"huber", "hampel", "logistic", "myriad"}': "How a row's weight falls as its residual grows.",
@@ -61,25 +61,39 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Each solve starts from the last."""
-        self._check_solver_parameters()
-        check_choice(self.weighting, "weighting", WEIGHTINGS)
-        C, data = check_number(self.C, "C", 0), self._training_set(X, y, sample_weight)
-        most_rounds, memory = check_count(self.max_reweights, "max_reweights"), memory_limit(self.max_memory)
-        sample, places = self._distinct_rows(data)
-        kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
-        operator = make_operator(kernel, sample.X)
-        if not isinstance(self.gamma, str):
-            warn_if_identity(operator, sample.X)
-        with Progress(self.verbose, type(self).__name__) as progress:
-            solution, weights, self.n_reweights_, change = reweight(
-                Workspace(operator), sample, C, self.bias, self.weighting, most_rounds, memory,
-                self._solve, progress,
-            )  # fmt: skip
-        if change > SETTLED:
-            message = f"The weights still changed by {change:.2g} after max_reweights={most_rounds} rounds."
+        settings = self._settings()
+        C = check_number(self.C, "C", 0)
+        weighting = check_choice(self.weighting, "weighting", WEIGHTINGS)
+        most_rounds = check_count(self.max_reweights, "max_reweights")
+        data = self._training_set(X, y, sample_weight)
+        other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
+        with self._within_budget(settings, data, row_copies=1, other_bytes=other_bytes) as settings:
+            merged = self._distinct_rows(data)
+            sample = merged.sample
+            kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
+            operator = kernel.operator(sample.X)
+            if not isinstance(self.gamma, str):
+                warn_if_identity(kernel, operator, sample.X)
+            has_replicates = sample.copies > 1
+            with Progress(self.verbose, type(self).__name__) as progress:
+                fit = reweight(
+                    operator,
+                    sample.targets,
+                    sample.weights,
+                    has_replicates,
+                    C,
+                    settings,
+                    weighting,
+                    most_rounds,
+                    progress,
+                )
+        del operator  # before the model copies the rows
+        if fit.change > SETTLED:
+            message = f"The weights still changed by {fit.change:.2g} after max_reweights={most_rounds} rounds."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        solution = replace(solution, coef=solution.coef[:, places] * (data.weights / sample.weights[places]))
+        self.n_reweights_ = fit.rounds
         self.weights_ = np.zeros(data.given_rows)
-        self.weights_[data.kept] = weights[places]
-        self._set_solution(kernel, self._own_rows(data), data, solution)
+        self.weights_[data.kept] = fit.weights[merged.places]
+        coef = merged.share_out(fit.solution.coef, data.weights)
+        self._set_solution(kernel, data, fit.solution._replace(coef=coef))
         return self

@@ -7,11 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from lssvm_fast._estimators.targets import codes_of, labels_of
-from lssvm_fast._tuning.held_out import HeldOut
-from lssvm_fast._tuning.probabilities import calibrate, probabilities
-from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import Scorer
+from lssvm_fast._tuning import HeldOut, Sample, Scorer, calibrate, probabilities
 from lssvm_fast._validation import Floats
+
+MOST_REPEATS = 100  # of a row on average, so that repeating rows takes bounded memory
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -49,11 +48,13 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
         truth, outputs = (targets[0], held.outputs[0]) if flat else (targets.T, held.outputs.T)
         echo: Any = _Echo()
         if classes is not None:  # score the classifier that would be returned
-            echo, (slope, offsets) = _EchoClassifier(), calibrate(sample, held)
-            echo.classes_, truth, outputs = classes, classes[codes_of(targets)], slope * outputs + offsets
+            echo = _EchoClassifier()
+            echo.classes_ = classes
+            slope, offsets = calibrate(sample, held)
+            truth, outputs = classes[codes_of(targets)], slope * outputs + offsets
         if np.ptp(weights) == 0:
             return float(scorer(echo, outputs, truth))
-        if not (weights % 1).any() and weights.sum() <= 100 * len(weights):  # merged rows suit any scorer as repeats
+        if not (weights % 1).any() and weights.mean() <= MOST_REPEATS:  # merged rows suit any scorer as repeats
             repeats = weights.astype(np.intp)
             return float(scorer(echo, outputs.repeat(repeats, axis=0), truth.repeat(repeats, axis=0)))
         return float(scorer(echo, outputs, truth, sample_weight=weights))

@@ -8,7 +8,6 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,14 +20,25 @@ from lssvm_fast._estimators.targets import (
     encode_labels,
     label_column,
     one_vs_rest,
+    outputs_for,
     require_y,
 )
-from lssvm_fast._kernels import Kernel, make_kernel, make_operator, warn_if_identity
+from lssvm_fast._kernels import Kernel, make_kernel, takes_matrix, warn_if_identity
+from lssvm_fast._linalg import BIASES
+from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
-from lssvm_fast._resources import memory_limit
-from lssvm_fast._sparse.sources import Block, DaskSource, LocalSource, Source, is_dask, total_of
-from lssvm_fast._sparse.survey import Encode, Moments
-from lssvm_fast._sparse.training import Request, train
+from lssvm_fast._sparse import (
+    Block,
+    DaskSource,
+    Encode,
+    LocalSource,
+    Moments,
+    Request,
+    Source,
+    is_dask,
+    total_of,
+    train,
+)
 from lssvm_fast._validation import (
     Floats,
     Rows,
@@ -38,9 +48,11 @@ from lssvm_fast._validation import (
     check_length,
     check_number,
     check_rows,
+    dense,
     refuse_zero_weights,
 )
-from lssvm_fast.solvers._system import BIASES
+
+LABEL_VALUES = 8  # that counting the classes makes of each row
 
 PARAMETERS = {
     'max_support: int or "auto"': (
@@ -48,7 +60,7 @@ PARAMETERS = {
     ),
     'selection: {"flr", "random"}': 'How they are chosen: greedily, or "random" to skip the search.',
     "refine: bool": "After the greedy search, revisit each vector and swap it while that lowers the error.",
-    'kernel: {"rbf", "linear", "poly", "laplacian"} or callable': "Any positive semi-definite kernel.",
+    "kernel: str or callable": 'Any positive semi-definite kernel that `LSSVMRegressor` takes, but not "precomputed".',
     "random_state: int or RandomState": "Draws the candidates and the sample of rows. None is a fixed seed.",
 }
 ATTRIBUTES = MODEL | {
@@ -63,7 +75,7 @@ ATTRIBUTES = MODEL | {
 def _sliceable(values: Any) -> Any:
     """Without copying or computing anything that is already an array."""
     if not is_dask(values):
-        return np.atleast_1d(values.toarray() if sparse.issparse(values) else np.asarray(values))
+        return np.atleast_1d(np.asarray(dense(values)))
     return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
 
 
@@ -97,26 +109,27 @@ class _SparseLSSVM(LeastSquaresModel):
         self._set_parameters(locals())
 
     def _request(self) -> Request:
-        if self._is_precomputed:
+        if takes_matrix(self.kernel):
             raise ValueError('kernel="precomputed" cannot stream. Give a sparse LS-SVM the features, or a callable.')
-        auto = isinstance(self.max_support, str) and self.max_support == "auto"
+        is_auto = isinstance(self.max_support, str) and self.max_support == "auto"
         return Request(
-            None if auto else check_count(self.max_support, 'max_support, unless "auto",'),
-            check_number(self.C, "C", 1e-150, 1e150),
-            check_choice(self.bias, "bias", BIASES),
-            check_choice(self.selection, "selection", ("flr", "random")) == "flr",
-            check_flag(self.refine, "refine"),
-            0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31)),
-            memory_limit(self.max_memory),
+            max_support=None if is_auto else check_count(self.max_support, 'max_support, unless "auto",'),
+            C=check_number(self.C, "C", 1e-150, 1e150),
+            bias=check_choice(self.bias, "bias", BIASES),
+            greedy=check_choice(self.selection, "selection", ("flr", "random")) == "flr",
+            refine=check_flag(self.refine, "refine"),
+            seed=0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31)),
+            budget=Budget.of(self.max_memory),
         )
 
     def _kernel_for(self, X: Rows, moments: Moments) -> Kernel:
+        """X is a sample of the rows that the moments are of."""
         parameters = self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
         kernel = make_kernel(X, *parameters, moments=(moments.means, moments.variances))
-        if not kernel.is_definite and kernel.name != "callable":
+        if kernel.has_formula and not kernel.is_definite:
             raise ValueError(f"kernel={kernel.name!r} with these parameters is not positive semi-definite.")
-        if not isinstance(self.gamma, str):
-            warn_if_identity(make_operator(kernel, X, brief=True), X)
+        if kernel.has_formula and not isinstance(self.gamma, str):
+            warn_if_identity(kernel, kernel.operator(X, brief=True), X)
         return kernel
 
     def _shaped_targets(self, y: Any) -> Any:
@@ -126,25 +139,33 @@ class _SparseLSSVM(LeastSquaresModel):
         """How to read a block's targets, how many there are, and whether the output is flat."""
         raise NotImplementedError
 
+    def _source(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any]:
+        """With y as it is there."""
+        streams = (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0
+        rows = _sliceable(X) if streams else check_rows(X)
+        self._note_columns(rows if streams else X, rows.shape[1], reset=True)
+        require_y(y)
+        y = self._shaped_targets(_sliceable(y))
+        check_length(y, "y", rows.shape[0], "X")
+        if isinstance(sample_weight, Real):
+            sample_weight = np.broadcast_to(float(sample_weight), rows.shape[0])
+        if sample_weight is not None:
+            sample_weight = _sliceable(sample_weight)
+            check_length(sample_weight, "sample_weight", rows.shape[0], "X")
+        kind = DaskSource if is_dask(rows) else LocalSource
+        return kind(rows, y, sample_weight), y
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. An array, memory map or Dask array is read in blocks, and never copied whole."""
-        request, given = self._request(), X
-        streams = (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0
-        X = _sliceable(X) if streams else check_rows(X)
-        self._note_columns(X if streams else given, X.shape[1], reset=True)
-        require_y(y)
-        check_length(y := self._shaped_targets(_sliceable(y)), "y", X.shape[0], "X")
-        if isinstance(sample_weight, Real):
-            sample_weight = np.broadcast_to(float(sample_weight), X.shape[0])
-        if sample_weight is not None:
-            check_length(sample_weight := _sliceable(sample_weight), "sample_weight", X.shape[0], "X")
-        source = (DaskSource if is_dask(X) else LocalSource)(X, y, sample_weight)
+        request = self._request()
+        source, y = self._source(X, y, sample_weight)
         encode, targets, flat = self._encoder(source, y)
         with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
-            fit = train(source, X.shape[0], targets, encode, self._kernel_for, request, progress)
+            fit = train(source, targets, encode, self._kernel_for, request, progress)
         self._set_model(fit.kernel, fit.support, fit.vectors, fit.coef, fit.intercepts, flat)
-        self.error_path_, self.validation_path_ = fit.error_path, fit.validation_path
+        self.error_path_ = fit.error_path
+        self.validation_path_ = fit.validation_path
         return self
 
     def _by_chunks(self, method: str, X: Any) -> Any:
@@ -155,8 +176,10 @@ class _SparseLSSVM(LeastSquaresModel):
         empty = call(np.zeros((1, X.shape[1])))[:0]
         return X.rechunk({1: -1}).map_blocks(
             lambda chunk: call(chunk) if chunk.shape[0] else empty,
-            chunks=(X.chunks[0], *empty.shape[1:]), drop_axis=[1] if empty.ndim == 1 else [], meta=empty,
-        )  # fmt: skip
+            chunks=(X.chunks[0], *empty.shape[1:]),
+            drop_axis=[1] if empty.ndim == 1 else [],
+            meta=empty,
+        )
 
 
 def _regression_targets(block: Block) -> tuple[Floats, Floats]:
@@ -227,17 +250,19 @@ class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
         self._set_parameters(locals())
 
     def _shaped_targets(self, y: Any) -> Any:
-        return y if y.ndim == 1 else y[:, 0] if is_dask(y) and y.shape[1:] == (1,) else label_column(y)
+        if y.ndim == 1:
+            return y
+        return y[:, 0] if is_dask(y) and y.shape[1:] == (1,) else label_column(y)
 
     def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
-        totals = source.summarize(_class_totals, 8, with_X=False)
+        totals = source.summarize(_class_totals, LABEL_VALUES, with_X=False)
         if not totals.weights.any():
             refuse_zero_weights()
         labels = check_labels(totals.classes, totals.weights, self.class_weight)
-        self.classes_, binary = labels.classes, len(labels.classes) == 2
+        self.classes_ = labels.classes
         class_weights = labels.class_weights[labels.codes] * (labels.weights > 0)
         encode = partial(_class_targets, seen=totals.classes, codes=labels.codes, class_weights=class_weights)
-        return encode, 1 if binary else len(labels.classes), binary
+        return encode, outputs_for(len(labels.classes)), len(labels.classes) == 2
 
     def decision_function(self, X: Any) -> Any:
         """One value a row that is positive for `classes_[1]`, or a column for each class; lazily, for a Dask array."""

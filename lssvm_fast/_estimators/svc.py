@@ -1,34 +1,28 @@
 """The SVM classifiers: one problem for each pair of classes."""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from lssvm_fast import _core
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
 from lssvm_fast._estimators.targets import Labels, check_labels
-from lssvm_fast._validation import Floats, Indices, check_choice, check_flag, check_number, check_weights
-from lssvm_fast.solvers._programmes import (
+from lssvm_fast._svm import (
+    Pairs,
     Programme,
     Solution,
-    classification_programme,
-    nu_classification_programme,
+    class_scores,
+    nu_classification_programmes,
     nu_classifier,
+    pair_programmes,
+    pair_values,
 )
+from lssvm_fast._validation import Floats, Indices, check_choice, check_flag, check_number, check_weights
 
 CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of each class."}
-
-
-@lru_cache(4)
-def _rows_of_pairs(classes: int) -> tuple[Indices, Indices]:
-    first, second = np.triu_indices(classes, 1)
-    return first * (classes - 1) + second - 1, second * (classes - 1) + first
 
 
 class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
@@ -40,8 +34,8 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         """For each pair of classes in order, with the first as +1."""
         raise NotImplementedError
 
-    def _classifier(self, solution: Solution) -> tuple[Floats, float]:
-        return solution.coef, solution.biases[0]
+    def _classifier(self, solution: Solution) -> Solution:
+        return solution
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -51,51 +45,27 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         X = self._training_rows(X)
         sample_weights = check_weights(sample_weight, X.shape[0])
         labels = check_labels(y, sample_weights, self.class_weight, balance_weights=False)
-        count, codes = len(labels.classes), np.where(labels.weights > 0, labels.codes, -1)
+        count = len(labels.classes)
+        codes = np.where(labels.weights > 0, labels.codes, -1)
         members = [np.flatnonzero(codes == code) for code in range(count)]
-        kernel, solutions = self._solve(
-            X, labels.weights, self._programmes(labels, sample_weights, members), count * (count - 1) // 2
-        )
-
-        used = np.zeros(X.shape[0], bool)
-        for solution in solutions:
-            used[solution.rows] = True
-        by_class = [rows[used[rows]] for rows in members]
-        support, column_of = np.concatenate(by_class), np.empty(X.shape[0], np.intp)
-        column_of[support] = np.arange(len(support))
-        # LIBSVM's layout: a vector's row is the other class's place among the classes that are not its own.
-        coef, intercepts = np.zeros((count - 1, len(support))), []
-        sign = -1 if count == 2 else 1  # for two classes, scikit-learn makes the second one positive
-        for (first, second), solution in zip(combinations(range(count), 2), solutions, strict=True):
-            values, intercept = self._classifier(solution)
-            coef[np.where(solution.coef > 0, second - 1, first), column_of[solution.rows]] = sign * values
-            intercepts.append(sign * intercept)
-        self._set_model(kernel, X, support, coef, intercepts)
-        self.classes_, self.class_weight_ = labels.classes, labels.class_weights
-        self.n_support_ = np.array([len(rows) for rows in by_class], np.int32)
+        programmes = self._programmes(labels, sample_weights, members)
+        kernel, solutions = self._solve(X, labels.weights, programmes, count * (count - 1) // 2)
+        pairs = Pairs.of([self._classifier(solution) for solution in solutions], members, X.shape[0])
+        self._set_model(kernel, X, pairs.support, pairs.coef, pairs.intercepts)
+        self.classes_ = labels.classes
+        self.class_weight_ = labels.class_weights
+        self.n_support_ = np.array(pairs.counts, np.int32)
         self.n_iter_ = np.array([min(solution.steps, 2**31 - 1) for solution in solutions], np.int32)
         self._return_to_origin(kernel)
         return self
 
-    def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
-        return self._dense_dual_coef(), None if len(self.classes_) == 2 else np.append(0, self.n_support_.cumsum())
-
-    def _problem_values(self, rows: Any) -> Any:
-        if len(self.classes_) == 2:
-            return rows
-        from_first, from_second = _rows_of_pairs(len(self.classes_))
-        return rows[from_first] + rows[from_second]
-
     def _pair_decisions(self, sums: Floats) -> Floats:
-        decisions = self._problem_values(sums.reshape(-1, sums.shape[2]))
+        decisions = pair_values(sums.reshape(-1, sums.shape[2]), len(self.classes_))
         decisions += self.intercept_[:, None]
         return decisions
 
     def _class_scores(self, sums: Floats, with_confidence: bool = True) -> Floats:
-        # An exact 0 counts as scikit-learn counts it: one way in its scores, and the other in its plain vote.
-        votes, confidence = _core.count_votes(self._pair_decisions(sums), len(self.classes_), with_confidence)
-        # scikit-learn's rule: confidence moves a score by less than a third of a vote.
-        return (votes + confidence / (3 * (np.abs(confidence) + 1)) if with_confidence else votes).T
+        return class_scores(self._pair_decisions(sums), len(self.classes_), with_confidence)
 
     def decision_function(self, X: Any) -> Floats:
         """A value that is positive for `classes_[1]`; for more classes, see `decision_function_shape`."""
@@ -148,12 +118,7 @@ class SVC(_PairwiseClassifier):
         self._set_parameters(locals())
 
     def _programmes(self, labels: Labels, sample_weights: Floats, members: list[Indices]) -> Iterator[Programme]:
-        C = check_number(self.C, "C", 0, finite=False)
-        for first, second in combinations(members, 2):
-            rows = np.concatenate([first, second])
-            signs = np.ones(len(rows))
-            signs[len(first) :] = -1
-            yield classification_programme(rows, signs, C * labels.weights[rows])
+        return pair_programmes(members, labels.weights, check_number(self.C, "C", 0, finite=False))
 
 
 @documented(
@@ -188,14 +153,7 @@ class NuSVC(_PairwiseClassifier):
         self._set_parameters(locals())
 
     def _programmes(self, labels: Labels, sample_weights: Floats, members: list[Indices]) -> Iterator[Programme]:
-        nu = check_number(self.nu, "nu", 0, 1)
-        totals = [sample_weights[rows].sum() for rows in members]
-        if nu > (largest := 2 * min(totals) / (min(totals) + max(totals))) * (1 + 1e-15):
-            raise ValueError(
-                f"specified nu is infeasible: with classes of these sizes, it can be at most {largest:.4g}"
-            )
-        for first, second in combinations(members, 2):
-            yield nu_classification_programme(first, second, sample_weights, nu)
+        return nu_classification_programmes(members, sample_weights, check_number(self.nu, "nu", 0, 1))
 
-    def _classifier(self, solution: Solution) -> tuple[Floats, float]:
+    def _classifier(self, solution: Solution) -> Solution:
         return nu_classifier(solution)

@@ -1,22 +1,20 @@
 """What the five SVMs share: scikit-learn's parameters and its layout of the fitted attributes."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
 from lssvm_fast._estimators.base import KernelModel
+from lssvm_fast._estimators.derived import derived, forget, freeze
 from lssvm_fast._estimators.docstrings import MODEL
-from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, make_operator, with_origin
+from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, takes_matrix
+from lssvm_fast._machine import MEGABYTE, Budget
 from lssvm_fast._progress import Progress
-from lssvm_fast._resources import MEGABYTE, usable_memory
-from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, same_rows
-from lssvm_fast.solvers._programmes import Programme, Solution, resumed
-from lssvm_fast.solvers._smo import solve_programmes, warn_of_gap
+from lssvm_fast._svm import Programme, Settings, Solution, pair_values, resumed, solve_programmes, warn_of_gap
+from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, dense
 
 PARAMETERS = {
     "C: float": "The weight of the errors against the smoothness of the model.",
@@ -62,15 +60,8 @@ def _as_objects(X: Any) -> Any:
     return np.fromiter(X, object, len(X))
 
 
-class _Past(NamedTuple):
-    """What a warm start needs of the last fit."""
-
-    operator: KernelOperator
-    X: Rows
-    solutions: list[Solution]
-
-
-_pasts: WeakKeyDictionary["SupportVectorModel", _Past] = WeakKeyDictionary()
+def _new_operator(kernel: Kernel, rows: Rows) -> KernelOperator:
+    return kernel.operator(rows)
 
 
 class SupportVectorModel(KernelModel):
@@ -87,71 +78,98 @@ class SupportVectorModel(KernelModel):
     _sums_to_zero = True  # the coefficients of each problem
 
     def _training_rows(self, X: Any) -> Rows:
-        if callable(self.kernel) and (objects := _as_objects(X)) is not None:
-            return objects
-        return super()._training_rows(X)
+        objects = _as_objects(X) if callable(self.kernel) else None
+        return super()._training_rows(X) if objects is None else objects
 
     def _evaluate(self, X: Any, finish: Any) -> Any:
-        if self.__sklearn_is_fitted__() and len(self.shape_fit_) != 2 and (objects := _as_objects(X)) is not None:
-            return self._expansion()(objects, finish)
-        return super()._evaluate(X, finish)
+        was_fitted_to_objects = self.__sklearn_is_fitted__() and len(self.shape_fit_) != 2
+        objects = _as_objects(X) if was_fitted_to_objects else None
+        return super()._evaluate(X, finish) if objects is None else self._expansion()(objects, finish)
 
-    def _solve(
-        self, X: Rows, weights: Floats, programmes: Iterable[Programme], count: int = 1
-    ) -> tuple[Kernel, list[Solution]]:
+    def _settings(self) -> Settings:
+        max_iter = check_count(self.max_iter, "max_iter", -1)
+        cache_bytes = check_number(self.cache_size, "cache_size", 0) * MEGABYTE
+        return Settings(
+            tol=check_number(self.tol, "tol", 0),
+            max_iter=None if max_iter == -1 else max_iter,
+            shrinking=check_flag(self.shrinking, "shrinking"),
+            cache_bytes=min(cache_bytes, Budget.of("auto").left / 2),
+        )
+
+    def _make_kernel(self, X: Rows, weights: Floats) -> Kernel:
         if isinstance(self.gamma, str):
             check_choice(self.gamma, "gamma, unless a number,", ("scale", "auto"))
         else:
             check_number(self.gamma, "gamma", 0, closed=True)
-        tol, shrinking = check_number(self.tol, "tol", 0), check_flag(self.shrinking, "shrinking")
-        cache_bytes = min(check_number(self.cache_size, "cache_size", 0) * MEGABYTE, usable_memory() / 4)
-        limit = None if check_count(self.max_iter, "max_iter", -1) == -1 else int(self.max_iter)
-        counted = X if self._is_precomputed or weights.all() else X[weights.nonzero()[0]]
+        counted = X if takes_matrix(self.kernel) or weights.all() else X[weights.nonzero()[0]]
         kernel = make_kernel(counted, self.kernel, self.gamma, self.degree, self.coef0)
-        kernel = with_origin(kernel, counted) if self._sums_to_zero else kernel
-        warm, past = check_flag(self.warm_start, "warm_start"), _pasts.pop(self, None)
-        same = past is not None and past.operator.kernel.same_as(kernel) and same_rows(past.X, X)
-        rows = X.copy() if warm and kernel.gamma is not None and not same else X
-        operator = past.operator if past and same else make_operator(kernel, rows)
-        if warm and past and len(past.solutions) == count:
-            programmes = map(partial(resumed, same_kernel=same), programmes, past.solutions)
+        return kernel.with_origin(counted) if self._sums_to_zero else kernel
+
+    def _solve_warm(
+        self,
+        kernel: Kernel,
+        X: Rows,
+        programmes: Iterable[Programme],
+        count: int,
+        settings: Settings,
+        progress: Progress,
+    ) -> list[Solution]:
+        """Any last solution gives a start. Its gradient counts only while its operator is still the one in use."""
+        if kernel.has_formula:
+            rows = X.copy()
+            freeze(rows)
+            operator = derived(self, "operator", _new_operator, kernel, rows)
+        else:
+            operator = kernel.operator(X)
+        last: list[Solution] = derived(self, "solutions", list)
+        if len(last) == count:
+            programmes = (resumed(*pair, operator) for pair in zip(programmes, last, strict=True))
+        last[:] = list(solve_programmes(operator, programmes, count, settings, progress))
+        return last
+
+    def _solve(
+        self, X: Rows, weights: Floats, programmes: Iterable[Programme], count: int = 1
+    ) -> tuple[Kernel, list[Solution]]:
+        settings = self._settings()
+        kernel = self._make_kernel(X, weights)
         with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
-            solved = solve_programmes(operator, programmes, count, tol, limit, progress, shrinking, cache_bytes)
-            if warm:
-                _pasts[self] = past = _Past(operator, past.X if past and same else rows, list(solved))
-            solutions = [solution.compact() for solution in (past.solutions if warm and past else solved)]
+            solved: Iterable[Solution]
+            if check_flag(self.warm_start, "warm_start"):
+                solved = self._solve_warm(kernel, X, programmes, count, settings, progress)
+            else:
+                forget(self)
+                solved = solve_programmes(kernel.operator(X), programmes, count, settings, progress)
+            solutions = [solution.compact() for solution in solved]
         worst = max(solutions, key=lambda solution: solution.gap)
-        warn_of_gap(worst.gap, tol, limit, worst.steps)
-        self.kkt_gap_, self.fit_status_ = max(worst.gap, 0.0), int(worst.gap > tol)
+        warn_of_gap(worst, settings, stacklevel=4)
+        self.kkt_gap_ = max(worst.gap, 0.0)
+        self.fit_status_ = int(worst.gap > settings.tol)
         return kernel, solutions
 
-    def _set_model(self, kernel: Kernel, X: Rows, support: Indices, coef: Floats, intercepts: Any) -> None:
-        self._set_kernel(kernel)
-        self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
-        self.support_vectors_ = np.empty((0, 0)) if self._is_precomputed else X[support]
-        self.dual_coef_, self.intercept_ = coef, np.array(intercepts, np.float64)
-        if not (np.isfinite(coef).all() and np.isfinite(self.intercept_).all()):
+    def _set_model(self, kernel: Kernel, X: Rows, support: Indices, coef: Floats, intercepts: Floats) -> None:
+        if not (np.isfinite(coef).all() and np.isfinite(intercepts).all()):
             raise ValueError("The dual coefficients or intercepts are not finite. Scale X, or change the parameters.")
+        self._set_kernel(kernel)
+        self.shape_fit_ = X.shape
+        self.support_ = support.astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if kernel.takes_matrix else X[support]
+        self.dual_coef_ = coef
+        self.intercept_ = intercepts
         if sparse.issparse(X):
             self.support_vectors_ = as_sparse(self.support_vectors_)
-            self.dual_coef_ = coef if callable(self.kernel) else as_sparse(coef)
+            self.dual_coef_ = as_sparse(coef) if kernel.has_formula else coef
 
-    def _set_single_problem(self, kernel: Kernel, X: Rows, solution: Solution, intercept: float) -> None:
-        coef = np.bincount(solution.rows, solution.coef, X.shape[0]).astype(np.float64)
-        support = np.flatnonzero(coef)
-        self._set_model(kernel, X, support, coef[None, support], [intercept])
-        self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), solution.steps
+    def _set_single_problem(self, kernel: Kernel, X: Rows, solution: Solution) -> None:
+        support, coef = solution.by_row(X.shape[0])
+        self._set_model(kernel, X, support, coef[None], np.array([solution.intercept]))
+        self.n_support_ = np.array([len(support)], np.int32)
+        self.n_iter_ = solution.steps
         self._return_to_origin(kernel)
 
-    def _dense_dual_coef(self) -> Floats:
-        return self.dual_coef_.toarray() if sparse.issparse(self.dual_coef_) else self.dual_coef_
-
-    def _coefficient_rows(self) -> tuple[Floats, Indices | None]:
-        return self._dense_dual_coef(), None
-
-    def _problem_values(self, rows: Any) -> Any:
-        """From a row for each segment and output to a row for each problem."""
-        return rows
+    @staticmethod
+    def _layout(dual_coef: Any, n_support: Any) -> tuple[Floats, Indices | None]:
+        """With more than two classes, each class's vectors are a segment."""
+        return dense(dual_coef), np.append(0, n_support.cumsum()) if len(n_support) > 2 else None
 
     def _outputs_from(self, sums: Floats) -> Floats:
         return sums[0, 0] + self.intercept_[0]
@@ -159,8 +177,8 @@ class SupportVectorModel(KernelModel):
     @property
     def coef_(self) -> Any:
         """The weight of each feature in each problem, for the linear kernel. Read-only."""
-        weights = self._problem_values(self._linear_weights())
+        weights = pair_values(self._linear_weights(), max(len(self.n_support_), 2))
         if sparse.issparse(self.support_vectors_):
             weights = as_sparse(weights)
-        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
+        freeze(weights)
         return weights

@@ -2,15 +2,14 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
 from lssvm_fast._estimators.targets import check_targets
+from lssvm_fast._svm import Programme, nu_regression_programme, regression_programme
 from lssvm_fast._validation import Floats, check_number, check_weights
-from lssvm_fast.solvers._programmes import Programme, nu_regression_programme, regression_programme
 
 
 class _Regressor(RegressorMixin, SupportVectorModel):
@@ -23,13 +22,10 @@ class _Regressor(RegressorMixin, SupportVectorModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight multiplies C for that row, and rows of weight 0 are left out."""
         X = self._training_rows(X)
-        y, weights = check_targets(y, X.shape[0], several=False), check_weights(sample_weight, X.shape[0])
-        counted = y[weights > 0]
-        centre = np.partition(counted, len(counted) // 2)[len(counted) // 2]  # an offset only costs digits
-        programme = self._programme(y - centre, weights)
-        kernel, (solution,) = self._solve(X, weights, [programme])
-        bias = solution.biases[0] if programme.split is None else sum(solution.biases) / 2
-        self._set_single_problem(kernel, X, solution, centre + bias)
+        y = check_targets(y, X.shape[0], several=False)
+        weights = check_weights(sample_weight, X.shape[0])
+        kernel, (solution,) = self._solve(X, weights, [self._programme(y, weights)])
+        self._set_single_problem(kernel, X, solution)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -62,7 +58,8 @@ class SVR(_Regressor):
         self._set_parameters(locals())
 
     def _programme(self, y: Floats, weights: Floats) -> Programme:
-        C, epsilon = check_number(self.C, "C", 0, finite=False), check_number(self.epsilon, "epsilon", 0, closed=True)
+        C = check_number(self.C, "C", 0, finite=False)
+        epsilon = check_number(self.epsilon, "epsilon", 0, closed=True)
         return regression_programme(y, weights, C, epsilon)
 
 

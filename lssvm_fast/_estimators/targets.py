@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d
 
 from lssvm_fast._validation import Floats, Indices, check_floats, check_length
 
-MOST_CLASSES = 2000
+MOST_CLASSES = 2000  # more are nearly always quantities, and would take hours or terabytes
 
 
 def require_y(y: Any) -> None:
@@ -37,9 +37,14 @@ class Labels:
         return one_vs_rest(self.codes, len(self.classes))
 
 
+def outputs_for(classes: int) -> int:
+    return 1 if classes == 2 else classes
+
+
 def one_vs_rest(codes: Indices, classes: int) -> Floats:
     """±1 targets, a row each: one for two classes, with the second as +1; otherwise one for each class."""
-    return np.where(codes == np.arange(classes == 2, classes)[:, None], 1.0, -1.0)
+    positives = np.arange(classes - outputs_for(classes), classes)
+    return np.where(codes == positives[:, None], 1.0, -1.0)
 
 
 def codes_of(signs: Floats) -> Indices:
@@ -55,27 +60,32 @@ def label_column(y: Any) -> Any:
     return y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf" else column_or_1d(y, warn=True)
 
 
+def _refuse_other_than_labels(classes: Any) -> None:
+    if classes.dtype.kind in "biuU":
+        return
+    if classes.dtype.kind == "f" and all(float(label).is_integer() for label in classes[:MOST_CLASSES].tolist()):
+        return
+    with np.errstate(invalid="ignore"):
+        assert_all_finite(classes, input_name="y")
+    # From 20 values on, scikit-learn would warn that they are all distinct.
+    kind = "continuous" if classes.dtype.kind == "f" else type_of_target(classes[:19], input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. y must hold whole numbers or text. For quantities, use the regressor."
+        )
+
+
 def encode_labels(y: Any, rows: int) -> tuple[Any, Indices]:
+    """The sorted classes, and each row's place among them."""
     require_y(y)
-    check_length(y := label_column(y), "y", rows, "X")
+    y = label_column(y)
+    check_length(y, "y", rows, "X")
     try:
         ordered = np.sort(y)  # as numpy.unique, in a third of its time on small arrays
         classes = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
     except TypeError:
         raise ValueError("y has labels that cannot be sorted: some are missing, or of different types.") from None
-    if y.dtype.kind not in "biuU" and not (
-        y.dtype.kind == "f" and all(map(float.is_integer, map(float, classes[:MOST_CLASSES].tolist())))
-    ):
-        with np.errstate(invalid="ignore"):
-            assert_all_finite(classes, input_name="y")
-        if (kind := type_of_target(classes[:19], input_name="y")) not in (
-            "binary",
-            "multiclass",
-        ) or y.dtype.kind == "f":
-            kind = "continuous" if y.dtype.kind == "f" else kind
-            raise ValueError(
-                f"Unknown label type: {kind}. y must hold whole numbers or text. For quantities, use the regressor."
-            )
+    _refuse_other_than_labels(classes)
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "

@@ -1,28 +1,39 @@
 """The LS-SVMs that choose their own C and gamma."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
 
-from lssvm_fast import _core
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
-from lssvm_fast._kernels import make_operator, warn_if_identity
+from lssvm_fast._exact import LSSVMSolution, Settings, Workspace, solve_lssvm
+from lssvm_fast._kernels import DistanceKernel, warn_if_identity
 from lssvm_fast._progress import Progress
-from lssvm_fast._resources import memory_limit, serial_blas
-from lssvm_fast._tuning.intervals import fit_noise, half_widths
-from lssvm_fast._tuning.probabilities import calibrate, probabilities
-from lssvm_fast._tuning.sample import Fold, Sample, make_fold, restricted
-from lssvm_fast._tuning.search import Criterion
-from lssvm_fast._tuning.tune import Tuned, tune
-from lssvm_fast._validation import Floats, Indices, check_flag, check_length, check_number, check_rows
-from lssvm_fast.solvers._plans import Workspace
-from lssvm_fast.solvers._system import shares_of
+from lssvm_fast._tuning import (
+    MERGING_BYTES,
+    ROW_COPIES,
+    TARGET_COPIES,
+    Criterion,
+    Fold,
+    Merged,
+    Sample,
+    Space,
+    Tuned,
+    calibrate,
+    fit_noise,
+    folds_of_groups,
+    half_widths,
+    make_fold,
+    probabilities,
+    restricted,
+    tune,
+)
+from lssvm_fast._validation import Floats, check_flag, check_length, check_number, check_rows
 
 PARAMETERS = {
     "Cs: array-like": "The values of C to try. None searches.",
@@ -37,7 +48,7 @@ PARAMETERS = {
         "A scikit-learn scorer, applied once to the calibrated held-out outputs of all folds. None is the negative "
         "mean squared error; of several regression targets, each is in units of its variance."
     ),
-    "ard: bool": 'Learn one gamma for each feature. It needs the "rbf" or "laplacian" kernel.',
+    "ard: bool": 'Learn one gamma for each feature. It needs a kernel of distances, such as "rbf".',
 }
 ATTRIBUTES = EXACT | {
     "C_: float": "The chosen C.",
@@ -54,7 +65,8 @@ ATTRIBUTES = EXACT | {
 def _as_list(values: Any, name: str) -> list[Any] | None:
     if values is None:
         return None
-    if not (values := list(values) if np.iterable(values) and not isinstance(values, str) else [values]):
+    values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if not values:
         raise ValueError(f"{name} is empty.")
     return values
 
@@ -65,6 +77,7 @@ class _Tuned(ExactModel):
     cv: Any
     scoring: Any
     ard: bool
+    _trials: dict[str, Any]  # `cv_results_`, but that each "param_gamma" is still to be multiplied by its "gamma_scale"
 
     def __init__(
         self,
@@ -88,99 +101,105 @@ class _Tuned(ExactModel):
     ) -> None:
         self._set_parameters(locals())
 
-    def _folds(self, X: Any, y: Any, groups: Any, data: TrainingSet) -> list[Fold] | None:
-        size, y = data.given_rows, np.asarray(y)
-        if groups is not None:
-            check_length(groups := np.atleast_1d(groups), "groups", size, "X")
-        if self.cv is None and groups is None:
-            return None
+    def _given_folds(self, X: Any, y: Any, groups: Any, size: int) -> list[Fold]:
         if self.cv is None:
             try:
-                codes = np.unique(groups, return_inverse=True)[1].reshape(size)
+                return folds_of_groups(np.unique(groups, return_inverse=True)[1].reshape(size))
             except (TypeError, ValueError):
                 raise ValueError("groups must have one value a row, all of one type and none missing.") from None
-            folds = [Fold(rows) for rows in np.split(np.argsort(codes), np.bincount(codes).cumsum()[:-1])]
+        if groups is not None and isinstance(self.cv, int | np.integer):
+            splitter = GroupKFold(self.cv)
         else:
-            by_group = groups is not None and isinstance(self.cv, int | np.integer)
-            splitter = GroupKFold(self.cv) if by_group else check_cv(self.cv, y, classifier=self._is_classifier)
-            index = np.arange(size)
-            try:
-                folds = [make_fold(index[train], index[test], size) for train, test in splitter.split(X, y, groups)]
-            except IndexError as error:
-                raise ValueError(f"cv gave rows that X does not have: {error}") from None
-        place_of = np.full(size, -1)
-        place_of[data.kept] = np.arange(len(data.kept))
-        return restricted(folds, place_of, len(data.kept))
+            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        index = np.arange(size)
+        try:
+            return [make_fold(index[train], index[test], size) for train, test in splitter.split(X, y, groups)]
+        except IndexError as error:
+            raise ValueError(f"cv gave rows that X does not have: {error}") from None
 
-    def _criterion(self, sample: Sample, flat: bool) -> Criterion:
-        scorer = make_scorer(self.scoring, self.classes_ if self._is_classifier else None, flat)
-        if self._is_classifier:
-            return Criterion(self.bias, np.ones(len(sample.targets)), 1.0, scorer)
-        shares = shares_of(sample.weights)
-        centred, _, scales = _core.normalize_rows(sample.targets, shares)
-        spreads = _core.row_norms(centred, shares) * scales
-        spreads[spreads == 0] = 1
-        return Criterion(self.bias, spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)
+    def _folds(self, X: Any, y: Any, groups: Any, data: TrainingSet) -> list[Fold] | None:
+        if self.cv is None and groups is None:
+            return None
+        if groups is not None:
+            groups = np.atleast_1d(groups)
+            check_length(groups, "groups", data.given_rows, "X")
+        return restricted(self._given_folds(X, np.asarray(y), groups, data.given_rows), data.given_rows, data.kept)
 
-    def _tune(self, sample: Sample, flat: bool, progress: Progress) -> Tuned:
-        if sample.size < 2 or sample.folds == []:
-            raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
-        base = self._make_kernel(sample.X, sample.sample_weights, self.gamma)
+    def _space(self, sample: Sample) -> Space:
         if isinstance(self.Cs, int) and self.Cs > 1:
             raise ValueError(f"Cs lists values, and is not a count. For that one value, write Cs=[{self.Cs}].")
         Cs, gammas = _as_list(self.Cs, "Cs"), _as_list(self.gammas, "gammas")
-        if (ard := check_flag(self.ard, "ard")) and (base.name not in ("rbf", "laplacian") or gammas):
-            raise ValueError('ard=True needs kernel "rbf" or "laplacian", and gammas=None.')
-        Cs = Cs and [check_number(C, "Each of Cs", 0) for C in Cs]
-        kernels: Any = gammas and [self._make_kernel(sample.X, sample.sample_weights, gamma) for gamma in gammas]
-        criterion, memory = self._criterion(sample, flat), memory_limit(self.max_memory)
-        with serial_blas():
-            return tune(sample, criterion, base, Cs, kernels, ard, memory, self._solve, progress)
+        return Space(
+            base=self._make_kernel(sample.X, sample.sample_weights, self.gamma),
+            Cs=Cs and [check_number(C, "Each of Cs", 0) for C in Cs],
+            kernels=gammas and [self._make_kernel(sample.X, sample.sample_weights, gamma) for gamma in gammas],
+        )
 
-    def _record(self, tuned: Tuned, sample: Sample, places: Indices, data: TrainingSet) -> None:
-        self.C_, self.best_score_ = tuned.C, tuned.score
+    def _tune(self, sample: Sample, data: TrainingSet, settings: Settings, progress: Progress) -> Tuned:
+        if sample.size < 2 or sample.folds == []:
+            raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
+        space = self._space(sample)
+        ard = check_flag(self.ard, "ard")
+        if ard and (not isinstance(space.base, DistanceKernel) or space.kernels):
+            raise ValueError('ard=True needs a kernel of distances, such as "rbf", and gammas=None.')
+        scorer = make_scorer(self.scoring, self.classes_ if data.classes else None, data.flat)
+        return tune(sample, Criterion.of(sample, scorer), space, ard, settings, progress)
+
+    def _final_fit(self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings) -> LSSVMSolution:
+        operator = tuned.kernel.operator(data.X)
+        if self.gammas is not None:
+            warn_if_identity(tuned.kernel, operator, data.X)
+        start = None
+        if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
+            start = merged.share_out(tuned.held.coef, data.weights)
+        solution = solve_lssvm(Workspace(operator), data.targets, data.weights, tuned.C, settings, start)
+        if start is not None and not solution.steps:  # the search's own factorisation was the solve
+            return solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
+        return solution
+
+    def _record(self, tuned: Tuned, merged: Merged, data: TrainingSet) -> None:
+        self.C_ = tuned.C
+        self.best_score_ = tuned.score
         scores = np.array([trial.score for trial in tuned.trials])
-        self.cv_results_ = {
+        multiples = np.array([trial.multiple for trial in tuned.trials])
+        self._trials = {
             "param_C": np.array([trial.C for trial in tuned.trials]),
-            "param_gamma": [trial.kernel.gamma for trial in tuned.trials],
-            "gamma_multiple": np.array([trial.multiple for trial in tuned.trials]),
+            "param_gamma": [trial.family.gamma for trial in tuned.trials],
+            "gamma_multiple": multiples,
             "mean_test_score": scores,
             "rank_test_score": np.sort(-scores).searchsorted(-scores) + 1,
             "n_rows": np.full(len(scores), tuned.searched_rows),
+            "gamma_scale": np.nan_to_num(multiples, nan=1.0),
         }
-        rows = tuned.held.rows
-        times = np.bincount(rows, minlength=sample.size)
-        sums = np.array([np.bincount(rows, outputs, sample.size) for outputs in tuned.held.outputs])
-        predictions = np.full((data.given_rows, len(sums)), np.nan)
-        predictions[data.kept] = (sums / np.where(times, times, np.nan)).T[places]
+        predictions = np.full((data.given_rows, data.outputs), np.nan)
+        predictions[data.kept] = tuned.held.by_row(merged.sample.size)[merged.places]
         self.cv_predictions_ = predictions[:, 0] if data.flat else predictions
 
-    def _calibrate(self, tuned: Tuned, sample: Sample, places: Indices) -> None:
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        results = dict(self._trials)
+        pairs = zip(results["param_gamma"], results.pop("gamma_scale").tolist(), strict=True)
+        results["param_gamma"] = [gamma if scale == 1 else gamma * scale for gamma, scale in pairs]
+        return results
+
+    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
         raise NotImplementedError
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
-        self._check_solver_parameters()
+        settings = self._settings()
         data = self._training_set(X, y, sample_weight)
-        folds = self._folds(X, y, groups, data)
-        sample, places = self._distinct_rows(data, folds)
-        with Progress(self.verbose, type(self).__name__) as progress:
-            tuned = self._tune(sample, data.flat, progress)
-            rows, start = self._own_rows(data), None
-            operator = make_operator(tuned.kernel, rows)
-            if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
-                start = tuned.held.coef[:, places] * (data.weights / sample.weights[places])
-            solution = self._solve(Workspace(operator), data.targets, data.weights, tuned.C, start)
-            progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
-        if start is not None and not solution.steps:  # the search's own factorisation was the solve
-            solution = replace(solution, solver="cholesky", steps=1, history=np.array([solution.residual]))
-        if self.gammas is not None:
-            warn_if_identity(operator, rows)
-        self._record(tuned, sample, places, data)
-        with serial_blas():
-            self._calibrate(tuned, sample, places)
-        self._set_solution(tuned.kernel, rows, data, solution)
+        other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
+        with self._within_budget(settings, data, ROW_COPIES, other_bytes) as settings:
+            merged = self._distinct_rows(data, self._folds(X, y, groups, data))
+            with Progress(self.verbose, type(self).__name__) as progress:
+                tuned = self._tune(merged.sample, data, settings, progress)
+                solution = self._final_fit(tuned, merged, data, settings)
+                progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
+            self._record(tuned, merged, data)
+            self._calibrate(tuned, merged)
+        self._set_solution(tuned.kernel, data, solution)
         return self
 
 
@@ -188,9 +207,9 @@ class _Tuned(ExactModel):
 class LSSVMRegressorCV(LeastSquaresRegressor, _Tuned):
     """An exact LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
 
-    def _calibrate(self, tuned: Tuned, sample: Sample, places: Indices) -> None:
-        noise = fit_noise(sample, tuned.held, tuned.folds, not self._is_precomputed)
-        self._noise = noise | {"rows": np.unique(places, return_index=True)[1][noise["rows"]]}
+    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
+        noise = fit_noise(merged.sample, tuned.held, tuned.folds)
+        self._noise = noise | {"rows": merged.first_given_rows()[noise["rows"]]}
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Intervals that hold about the share `coverage` of new targets, and widen where the noise does.
@@ -239,8 +258,8 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
     ) -> None:
         self._set_parameters(locals())
 
-    def _calibrate(self, tuned: Tuned, sample: Sample, places: Indices) -> None:
-        self.calibration_slope_, self.calibration_offset_ = calibrate(sample, tuned.held)
+    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
+        self.calibration_slope_, self.calibration_offset_ = calibrate(merged.sample, tuned.held)
 
     def _decisions_from(self, sums: Floats) -> Floats:
         return self.calibration_slope_ * self._outputs_from(sums) + self.calibration_offset_

@@ -8,12 +8,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from lssvm_fast._estimators.svm import SupportVectorModel
+from lssvm_fast._estimators import SupportVectorModel
 from lssvm_fast._io.atomic import replacing
 from lssvm_fast._io.model_file import require_fitted_model
 from lssvm_fast._validation import Floats, Indices
 
-KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid", "precomputed": "precomputed"}
 TYPES = {"NuSVC": "nu_svc", "NuSVR": "nu_svr", "OneClassSVM": "one_class"}
 
 
@@ -23,19 +22,15 @@ def _refuse(what: str) -> NoReturn:
 
 def _kernel_lines(model: Any) -> dict[str, Any]:
     kernel = model._fitted_kernel
-    if kernel.name not in KERNELS:
+    if kernel.libsvm_name is None:
         _refuse(f"a {kernel.name} kernel")
-    lines: dict[str, Any] = {"kernel_type": KERNELS[kernel.name]}
-    if kernel.name == "poly":
-        lines["degree"] = kernel.degree
+    lines: dict[str, Any] = {"kernel_type": kernel.libsvm_name} | kernel.parameters
     if kernel.uses_gamma:
         if np.ptp(kernel.gamma) > 1e-14 * np.max(kernel.gamma):
             _refuse(
                 'a gamma for each feature, as gamma="standard" gives: scale X, and fit with gamma="scale" or a number'
             )
         lines["gamma"] = float(np.max(kernel.gamma))
-    if kernel.name in ("poly", "sigmoid"):
-        lines["coef0"] = kernel.coef0
     return lines
 
 
@@ -57,7 +52,7 @@ def _labels(classes: Any) -> list[int]:
 
 
 def _vector_texts(model: Any, order: Indices) -> Iterator[str]:
-    if model._fitted_kernel.name == "precomputed":
+    if model._fitted_kernel.takes_matrix:
         yield from (f"0:{row + 1}" for row in model.support_[order].tolist())
         return
     rows = sparse.csr_array(model.support_vectors_)
@@ -79,13 +74,15 @@ def export_libsvm(model: Any, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        If the format cannot hold the model: a Laplacian or callable kernel, a gamma for each feature, or labels that
+        If the format cannot hold the model: a kernel that LIBSVM lacks, a gamma for each feature, or labels that
         are not whole numbers. The message names the cause.
     """
     require_fitted_model(model)
     svm_type = TYPES.get(type(model).__name__, "c_svc" if is_classifier(model) else "epsilon_svr")
-    header, (coef, intercepts) = {"svm_type": svm_type} | _kernel_lines(model), _expansion(model)
-    order, classes = np.arange(coef.shape[1]), _labels(model.classes_) if is_classifier(model) else []
+    header = {"svm_type": svm_type} | _kernel_lines(model)
+    coef, intercepts = _expansion(model)
+    order = np.arange(coef.shape[1])
+    classes = _labels(model.classes_) if is_classifier(model) else []
     header |= {"nr_class": len(classes) or 2, "total_sv": len(order), "rho": (-intercepts).tolist()}
     if len(classes) == 2:  # LIBSVM's first label is the positive one, and its vectors come first
         order, positives = np.argsort(coef[0] <= 0, kind="stable"), int(np.count_nonzero(coef > 0))

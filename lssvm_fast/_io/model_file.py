@@ -12,13 +12,15 @@ from typing import Any, BinaryIO
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from lssvm_fast._estimators import FORMAT_VERSION, upgraded
 from lssvm_fast._io.atomic import replacing
 from lssvm_fast._io.schema import ATTRIBUTES, OPTIONAL, check_model
 from lssvm_fast._io.values import ARRAY_KINDS, decode, encode
 
-FORMAT, VERSION = "lssvm_fast", 1
+FORMAT = "lssvm_fast"
 HEADER = "model.json"
 DIGEST_LENGTH = 64
+END_RECORD_LENGTH = 22  # of a zip file, before its comment
 
 
 class _NewerFormatError(ValueError):
@@ -71,7 +73,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     names = ATTRIBUTES[type(model)] + [name for name in OPTIONAL if hasattr(model, name)]
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": FORMAT_VERSION,
         "written_by": version("lssvm_fast"),
         "class": type(model).__name__,
         "parameters": _encoded(model.get_params(deep=False), arrays),
@@ -106,32 +108,39 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> Any:
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 
-def _read(file: BinaryIO) -> Any:
-    size = file.seek(0, os.SEEK_END)
-    with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-        if any(member.compress_type for member in members) or sum(member.file_size for member in members) > size:
-            raise ValueError("its members are compressed, or claim more bytes than it has")
-        header = json.loads(archive.read(HEADER))
-        if header["format"] != FORMAT or type(header["version"]) is not int or header["version"] < 1:
-            raise ValueError("its header names another format")
-        if header["version"] > VERSION:
-            raise _NewerFormatError(
-                f"{file.name} has format version {header['version']}, which is newer than the {VERSION} that this "
-                "release reads. Upgrade lssvm_fast."
-            )
-        file.seek(-22, os.SEEK_END)  # a zip file that another tool has repacked has no comment, and ends here
-        end = file.read()
-        if not (end.startswith(b"PK\5\6") and end.endswith(b"\0\0")) and archive.comment != _digest(file):
-            raise ValueError("its checksum does not match, so it was altered")
-        array_at = cache(partial(_read_array, archive))
-        classes = {kind.__name__: kind for kind in ATTRIBUTES}
-        model = classes[header["class"]](
-            **{name: decode(value, array_at) for name, value in header["parameters"].items()}
+def _read_header(file: BinaryIO, archive: zipfile.ZipFile) -> dict[str, Any]:
+    members = archive.infolist()
+    claimed_size = sum(member.file_size for member in members)
+    if any(member.compress_type for member in members) or claimed_size > file.seek(0, os.SEEK_END):
+        raise ValueError("its members are compressed, or claim more bytes than it has")
+    header = json.loads(archive.read(HEADER))
+    if header["format"] != FORMAT or type(header["version"]) is not int or header["version"] < 1:
+        raise ValueError("its header names another format")
+    if header["version"] > FORMAT_VERSION:
+        raise _NewerFormatError(
+            f"{file.name} has format version {header['version']}, which is newer than the {FORMAT_VERSION} that this "
+            "release reads. Upgrade lssvm_fast."
         )
-        attributes = header["attributes"]
-        for name in ATTRIBUTES[type(model)] + [name for name in OPTIONAL if name in attributes]:
-            setattr(model, name, decode(attributes[name.lstrip("_")], array_at))
+    file.seek(-END_RECORD_LENGTH, os.SEEK_END)
+    end = file.read()
+    was_repacked = end.startswith(b"PK\5\6") and end.endswith(b"\0\0")  # by another tool, which left no comment
+    if not was_repacked and archive.comment != _digest(file):
+        raise ValueError("its checksum does not match, so it was altered")
+    return header
+
+
+def _read(file: BinaryIO) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        header = _read_header(file, archive)
+        array_at = cache(partial(_read_array, archive))
+        state = {name: decode(value, array_at) for name, value in header["parameters"].items()}
+        for name, value in header["attributes"].items():
+            state[name if name.endswith("_") else f"_{name}"] = decode(value, array_at)
+    state = upgraded(state, header["version"])
+    kind = {kind.__name__: kind for kind in ATTRIBUTES}[header["class"]]
+    model = kind(**{name: value for name, value in state.items() if name == name.strip("_")})
+    names = ATTRIBUTES[kind] + [name for name in OPTIONAL if name in state]
+    model._restore({name: state[name] for name in names})
     check_model(model)
     return model
 

@@ -6,20 +6,28 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
-from lssvm_fast._estimators.one_class import OneClassSVM
-from lssvm_fast._estimators.robust import RobustLSSVMRegressor
-from lssvm_fast._estimators.sparse import SparseLSSVMClassifier, SparseLSSVMRegressor
-from lssvm_fast._estimators.svc import SVC, NuSVC
-from lssvm_fast._estimators.svm import SupportVectorModel
-from lssvm_fast._estimators.svr import SVR, NuSVR
-from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
-from lssvm_fast._kernels.formula import NAMES
-from lssvm_fast._validation import check_choice, check_count, check_flag, check_number
+from lssvm_fast._estimators import (
+    MOST_CLASSES,
+    SVC,
+    SVR,
+    LSSVMClassifier,
+    LSSVMClassifierCV,
+    LSSVMRegressor,
+    LSSVMRegressorCV,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    RobustLSSVMRegressor,
+    SparseLSSVMClassifier,
+    SparseLSSVMRegressor,
+    SupportVectorModel,
+)
+from lssvm_fast._kernels import KERNEL_NAMES, takes_matrix
+from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
-_EVERY = "n_features_in_ gamma_ _formula support_ support_vectors_ dual_coef_ intercept_"
+_EVERY = "n_features_in_ gamma_ _kernel support_ support_vectors_ dual_coef_ intercept_"
 _EXACT = f"{_EVERY} n_iter_ n_products_ history_ solver_ residual_"
-_TUNED = f"{_EXACT} C_ best_score_ cv_predictions_ cv_results_"
+_TUNED = f"{_EXACT} C_ best_score_ cv_predictions_ _trials"
 _SPARSE = f"{_EVERY} error_path_ validation_path_"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
 ATTRIBUTES: dict[Any, list[str]] = {
@@ -105,23 +113,24 @@ def _check_least_squares(model: Any, count: int) -> None:
 
 def check_model(model: Any) -> None:
     """Raise ValueError unless everything that prediction reads has the right type and shape."""
-    name, degree, coef0, centred = model._formula
-    check_flag(centred, "its centring")
-    check_choice(name, "its kernel", NAMES)
-    check_count(degree, "its degree", 0, 2**31 - 1)
-    check_number(coef0, "its coef0")
-    features, count = check_count(model.n_features_in_, "n_features_in_", 1, 2**31 - 1), len(model.support_)
-    _expect_places("support_", model.support_, features if name == "precomputed" else 2**62)
-    _expect("support_vectors_", model.support_vectors_, (0, 0) if name == "precomputed" else (count, features))
-    if name != "precomputed":
+    check_choice(model._kernel["name"], "its kernel", KERNEL_NAMES)
+    check_flag(model._kernel["centred"], "its centring")
+    features = check_count(model.n_features_in_, "n_features_in_", 1, 2**31 - 1)
+    count = len(model.support_)
+    if takes_matrix(model._kernel["name"]):
+        _expect_places("support_", model.support_, features)
+        _expect("support_vectors_", model.support_vectors_, (0, 0))
+    else:
+        _expect_places("support_", model.support_, UNLIMITED)
+        _expect("support_vectors_", model.support_vectors_, (count, features))
         _expect_gamma(model.gamma_, features)
+    _ = model._fitted_kernel  # which checks its own parameters
     if hasattr(model, "feature_names_in_"):
         _expect("feature_names_in_", model.feature_names_in_, (features,), "O")
     if is_classifier(model):
-        _expect(
-            "classes_",
-            model.classes_,
-            (check_count(len(model.classes_), "the number of classes", 2, 2000),),
-            "biufUSMmO",
-        )
-    (_check_svm if isinstance(model, SupportVectorModel) else _check_least_squares)(model, count)
+        classes = check_count(len(model.classes_), "the number of classes", 2, MOST_CLASSES)
+        _expect("classes_", model.classes_, (classes,), "biufUSMmO")
+    if isinstance(model, SupportVectorModel):
+        _check_svm(model, count)
+    else:
+        _check_least_squares(model, count)

@@ -40,8 +40,9 @@ def encode(value: Any, arrays: list[Any]) -> Any:
     if isinstance(value, dict):
         return {"dict": [each(item) for item in value.items()]}
     if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
+        number = next((number for number, array in enumerate(arrays) if array is value), len(arrays))
+        arrays[number : number + 1] = [value]  # an array that stands in several places is written once
+        return {"array": number}
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
         return {"objects": each(value)}
     if type(value) in (sparse.csr_array, sparse.csr_matrix):

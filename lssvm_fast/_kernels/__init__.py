@@ -1,21 +1,37 @@
-"""A kernel, its matrix as an operator, and predictions from it."""
+"""A class for each kernel; its matrix as an operator; and predictions from it."""
 
-from lssvm_fast._kernels.expansion import Expansion
-from lssvm_fast._kernels.features import warn_if_identity
-from lssvm_fast._kernels.formula import Kernel, make_kernel
-from lssvm_fast._kernels.linear import linear_weights, with_origin
-from lssvm_fast._kernels.matrix import kernel_matrix, make_operator
-from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator
+from lssvm_fast._kernels.choice import KERNEL_NAMES, footprint_of, kernel_from_saved, make_kernel, takes_matrix
+from lssvm_fast._kernels.expansions import Expansion, linear_weights
+from lssvm_fast._kernels.formulas import RBF, DistanceKernel, Linear
+from lssvm_fast._kernels.gamma import GAMMA_RULES, column_moments
+from lssvm_fast._kernels.identity import warn_if_identity
+from lssvm_fast._kernels.kernel import Kernel
+from lssvm_fast._kernels.matrix import kernel_matrix
+from lssvm_fast._kernels.operators import SINGLE_ROUNDING, Footprint, KernelOperator, LinearForm, not_definite
+from lssvm_fast._kernels.storage import suits_sparse
+from lssvm_fast._kernels.transform import InputTransform
 
 __all__ = [
+    "GAMMA_RULES",
+    "KERNEL_NAMES",
+    "RBF",
+    "SINGLE_ROUNDING",
+    "DistanceKernel",
     "Expansion",
+    "Footprint",
+    "InputTransform",
     "Kernel",
     "KernelOperator",
-    "PrecomputedOperator",
+    "Linear",
+    "LinearForm",
+    "column_moments",
+    "footprint_of",
+    "kernel_from_saved",
     "kernel_matrix",
     "linear_weights",
     "make_kernel",
-    "make_operator",
+    "not_definite",
+    "suits_sparse",
+    "takes_matrix",
     "warn_if_identity",
-    "with_origin",
 ]

@@ -1,191 +1,217 @@
-"""The built-in kernels' operator, which chooses the form of the rows that the tiles read."""
+"""The built-in kernels' operator, which chooses the form in which the tiles read the rows."""
 
-import warnings
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.formula import DISTANCE_KERNELS, Kernel, suits_sparse
-from lssvm_fast._kernels.operators import KernelOperator
-from lssvm_fast._validation import Floats, Indices, Rows
+from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm
+from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
+from lssvm_fast._lazy import lazy
+from lssvm_fast._linalg import PANEL_ROWS, Matrix
+from lssvm_fast._machine import BLOCKS
+from lssvm_fast._validation import Floats, Indices, Rows, bytes_of, dense
 
-# ‖x‖² + ‖z‖² − 2 xᵀz loses about eps · gamma · ‖x‖². Past this value of gamma · ‖x‖², distances use x − z.
-FAR = 16.0
-FEW_FEATURES = 12  # up to here, differences cost no more than dot products
-LARGEST_ENTRY = 1e150  # so that squares stay finite
+if TYPE_CHECKING:
+    from lssvm_fast._kernels.families import FormulaKernel
+
+FEW_FEATURES = 12  # up to here, differences cost no more than dot products and norms
+BRIEF_TERMS = 4e6  # the whole matrix takes less time than centring or compressing the rows would
+SINGLE_ACCURACY = 1e-3  # of the largest entry: float32 is no use if it may be further off than this
+FEATURE_VECTORS = 10  # of one number a feature, that gamma's rule and the scaling hold at once
+
+
+class Form(NamedTuple):
+    is_sparse: bool
+    by_differences: bool  # dense distances come from x − z, not from norms and a dot product
+
+
+def feature_footprint(X: Rows) -> Footprint:
+    rows, features = X.shape
+    vectors = 8 * FEATURE_VECTORS * features
+    if sparse.issparse(X) and suits_sparse(X):
+        columns = _core.packed_columns(features, int(np.diff(X.indptr).max()))
+        # The moments' temporary arrays outweigh the scaled values and narrowed indices that come after them.
+        return Footprint(3 * bytes_of(X) + vectors, 8 * X.nnz, 8 * PANEL_ROWS * columns + 4 * features)
+    copies = 2 if sparse.issparse(X) else 1  # made dense, and then scaled
+    return Footprint(8 * copies * rows * features + vectors, 4 * rows * features, 8 * PANEL_ROWS * features)
 
 
 class FeatureOperator(KernelOperator):
-    """A built-in kernel. It chooses how the tiles read the rows: dense or sparse, centred or as they are."""
-
-    def __init__(self, kernel: Kernel, X: Rows, brief: bool = False) -> None:
-        """`brief` says that too few entries are wanted to repay a centred or compressed copy of the rows."""
-        self.kernel, self.size, self._features = kernel, X.shape[0], X.shape[1]
-        self._distance = kernel.name in DISTANCE_KERNELS
-        self._tiled: dict[bool, _core.TiledKernel] = {}
-        brief = brief or self.size**2 * self._features < 4e6
+    def __init__(self, kernel: "FormulaKernel", X: Rows, brief: bool = False) -> None:
+        self.size, self._features = X.shape
+        self.is_definite = kernel.is_definite
+        self._kernel = kernel
+        self._is_distance = kernel.measure != "dot"
+        self._gamma = kernel.gamma if kernel.uses_gamma else 1.0
         self._given = X
-        self._sparse = (sparse.issparse(X) or not brief) and suits_sparse(X)
-        self._X = X.toarray() if sparse.issparse(X) and not self._sparse else X
-        if kernel.origin is not None:
-            self._X, self._sparse = (X.toarray() if sparse.issparse(X) else X) - kernel.origin, False
-        self._differences = self._distance and (brief or kernel.name == "laplacian" or self._features <= FEW_FEATURES)
-        # Fall back from the fastest form until one is accurate.
-        if self._distance and self._sparse and not sparse.issparse(self._X) and self._reach > FAR:
-            self._reconsider(False, self._differences)
-        if self._distance and not self._sparse and not self._differences and not self._reach <= FAR:
-            self._reconsider(False, True)
-        self.width = 0 if self._sparse else self._features
-        if not self._distance:
-            self._refuse_overflow(self._reach)
 
-    def _refuse_overflow(self, reach: float) -> None:
-        if not (largest := self._largest_entry(reach)) <= LARGEST_ENTRY:
-            raise ValueError(
-                f"The {self.kernel.name} kernel overflows on this X: its entries reach {largest:.3g}. "
-                "Scale X, or lower gamma or degree."
-            )
+        forms = self._forms(X, brief or self.size**2 * self._features < BRIEF_TERMS)
+        self._X = X if forms[0].is_sparse else dense(X)
+        for form in forms:
+            self._form = form
+            self._tiled: dict[bool, _core.TiledKernel] = {}
+            self._reaches: dict[bool, float] = {}
+            if form is forms[-1] or self._reach(False) <= self._kernel.far:
+                break
+        if not self._form.is_sparse:
+            self.__dict__.pop("_compressed", None)
+            self.values_per_row = self._features
+        if not self._is_distance:
+            kernel.bound(self._reach(False))  # refuses an overflow now, before any solver meets it
 
-    def _largest_entry(self, reach: float) -> float:
-        return float(self._of_dots(np.float64(reach), abs(self.kernel.coef0))) if reach < np.inf else np.inf
+    def _forms(self, X: Rows, brief: bool) -> list[Form]:
+        """From the fastest to the most accurate. Distances take the first in which the rows do not reach too far."""
+        may_be_sparse = (sparse.issparse(X) or not brief) and self._kernel.transform.origin is None
+        is_sparse = may_be_sparse and suits_sparse(X)
+        if not self._is_distance or (is_sparse and sparse.issparse(X)):  # sparse distances mend themselves
+            return [Form(is_sparse, False)]
+        forms = [Form(True, False)] if is_sparse else []
+        if self._kernel.measure == "squared" and not brief and self._features > FEW_FEATURES:
+            forms.append(Form(False, False))
+        return [*forms, Form(False, True)]
 
-    def _reconsider(self, is_sparse: bool, differences: bool) -> None:
-        self._sparse, self._differences, self._tiled = is_sparse, differences, {}
-        self.__dict__.pop("_reach", None)
+    # The rows, as the tiles read them
 
-    @cached_property
+    @lazy
     def _centre(self) -> Floats:
-        if not self._distance:
-            return np.zeros(self._features)
-        return _core.column_moments(np.ascontiguousarray(self._X[:: max(1, self.size // 251)]), None)[0]
+        """Distances do not depend on it, but their rounding does."""
+        if self._is_distance:
+            return _core.column_moments(spaced_rows(self._X), None)[0]
+        origin = self._kernel.transform.origin
+        return np.zeros(self._features) if origin is None else origin
 
-    def _folds_gamma(self, single: bool) -> bool:
-        """Whether gamma is multiplied into a centred copy of the rows. If not, they are used exactly as given."""
-        centred = self._distance and not self._sparse and not self._differences
-        return single or centred or (self.kernel.uses_gamma and not isinstance(self.kernel.gamma, float))
-
-    def _points(self, X: Rows, single: bool) -> _core.Points:
-        values, structure, centre, scale = X, None, None, None
-        if sparse.issparse(X) and self._sparse:
-            values = np.ascontiguousarray(X.data)
-            structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
-        elif sparse.issparse(X):
-            values = X.toarray()
-        elif self._sparse:
-            values, structure = self._compressed if X is self._X else _core.compress(X)
-        if self.kernel.origin is not None and X is not self._X:
-            values = values - self.kernel.origin
-        if self._folds_gamma(single):
-            gamma = self.kernel.gamma if self.kernel.uses_gamma else 1.0
-            scale = np.full(self._features, gamma if self.kernel.name == "laplacian" else np.sqrt(gamma))
-            centre = None if self._sparse else self._centre
-        return _core.Points(X.shape, values, structure, centre, scale, single, self.kernel.name == "laplacian")
-
-    @cached_property
+    @lazy
     def _compressed(self) -> Any:
         return _core.compress(self._X)
 
+    def _is_copied(self, single: bool) -> bool:
+        """Whether the tiles read a centred copy that gamma is multiplied into. If not, the rows are used as given."""
+        needs_centre = self._is_distance and not self._form.is_sparse and not self._form.by_differences
+        return single or needs_centre or not self._kernel.transform.is_plain
+
     def _remaining_gamma(self, single: bool) -> float:
-        return self.kernel.gamma if self.kernel.uses_gamma and not self._folds_gamma(single) else 1.0
+        return 1.0 if self._is_copied(single) else self._gamma
+
+    def _points(self, X: Rows, single: bool) -> _core.Points:
+        structure = centre = scale = None
+        if not self._form.is_sparse:
+            values = dense(X)
+        elif sparse.issparse(X):
+            values = np.ascontiguousarray(X.data)
+            structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
+        else:
+            values, structure = self._compressed if X is self._X else _core.compress(X)
+        if self._is_copied(single):
+            scale = np.full(self._features, self._kernel.root_of(self._gamma))
+            centre = None if self._form.is_sparse else self._centre
+        return _core.Points(X.shape, values, structure, centre, scale, single, self._kernel.measure == "absolute")
+
+    def _with_formula(self, points: _core.Points, formula: str | None) -> _core.TiledKernel:
+        gamma = self._remaining_gamma(points.single)
+        parameters = list(self._kernel.parameters.values())
+        far = self._kernel.far / gamma if gamma and self._form.is_sparse else np.inf
+        return _core.TiledKernel(
+            points, self._kernel.measure, formula, gamma, parameters, self._form.by_differences, far
+        )
 
     def tiled(self, single: bool = False) -> _core.TiledKernel:
         if single not in self._tiled:
-            kernel, gamma = self.kernel, self._remaining_gamma(single)
-            measure, formula, parameters = {
-                "linear": ("dot", None, ()),
-                "poly": ("dot", "polynomial", (kernel.degree, kernel.coef0)),
-                "sigmoid": ("dot", "sigmoid", (kernel.coef0,)),
-                "rbf": ("squared", "exponential", ()),
-                "laplacian": ("absolute", "exponential", ()),
-            }[kernel.name]
-            self._tiled[single] = _core.TiledKernel(
-                self._points(self._X, single), measure, formula, gamma, parameters,
-                self._differences and not self._sparse, FAR / gamma if gamma else np.inf,
-            )  # fmt: skip
+            self._tiled[single] = self._with_formula(self._points(self._X, single), self._kernel.formula)
         return self._tiled[single]
 
-    @cached_property
-    def entry_cost(self) -> float:
-        if not self._sparse:
-            return 24.0 + self._features
-        return 24 + 2 * (self._X.nnz if sparse.issparse(self._X) else len(self._compressed[0])) / self.size
+    # Sizes and errors
 
-    @cached_property
-    def _reach(self) -> float:
-        """The largest gamma · ‖x‖² (gamma · ‖x‖₁ for the Laplacian) of the float64 rows."""
-        return self._remaining_gamma(False) * float(self.tiled().points.norms.max())
+    def _reach(self, single: bool) -> float:
+        """The largest of the rows' reaches (see families.py). It depends on the precision only by their centre."""
+        if single not in self._reaches:
+            is_centred_anew = single and self._form.by_differences and not self._is_copied(False)
+            if single and not is_centred_anew:
+                return self._reach(False)
+            largest = self._largest_centred_norm() if single else self.tiled().points.norms.max()
+            self._reaches[single] = self._remaining_gamma(single) * float(largest)
+        return self._reaches[single]
 
-    def _of_dots(self, scaled_dots: Any, coef0: float) -> Any:
-        with np.errstate(over="ignore"):
-            if self.kernel.name == "poly":
-                return (scaled_dots + coef0) ** self.kernel.degree
-            return np.tanh(scaled_dots + coef0) if self.kernel.name == "sigmoid" else scaled_dots
+    def _largest_centred_norm(self) -> float:
+        """Without keeping the float32 rows, since whoever asks has not yet decided whether they fit in memory."""
+        height = max(1, 2**20 // self._features)
+        blocks = (self._X[top : top + height] for top in range(0, self.size, height))
+        return max(float(self._points(block, True).norms.max()) for block in blocks)
 
-    @cached_property
+    @lazy
     def diagonal(self) -> Floats:
-        if self._distance:
-            return np.ones(self.size)
-        return self._of_dots(self._remaining_gamma(False) * self.tiled().points.norms, self.kernel.coef0)
+        return self._kernel.diagonal(self._remaining_gamma(False) * self.tiled().points.norms)
 
-    @cached_property
+    @lazy
     def bound(self) -> float:
-        return 1.0 if self._distance else self._largest_entry(self._reach)
+        return self._kernel.bound(self._reach(False))
 
-    @cached_property
-    def allows_single(self) -> bool:
-        if not super().allows_single or (self._sparse and self._distance and not self._reach <= FAR):
-            return False
-        return self.product_error(True) < 1e-3 * self.bound
-
-    def _entry_error(self, single: bool) -> float:
-        points = self.tiled(single).points
-        reach, terms = self._remaining_gamma(single) * float(points.norms.max()), points.terms
-        terms = min(terms, 128 + terms // 128) if not self._sparse else terms  # dense sums go 128 features at a time
-        if self._distance and self._differences and not self._sparse:
-            # The rows' own rounding, then the sum's: x exp(−x) is at most 1 / e.
-            rounded = 2 * (reach if self.kernel.name == "laplacian" else np.sqrt(reach)) if single else 0
-            error = rounded + 0.4 * (terms + 4) + 3
-        elif self._distance:
-            error = 2 * min(reach, 4 * FAR) * (terms + 8) + 3
-        else:
-            degree = self.kernel.degree if self.kernel.name == "poly" else 1
-            error = degree * (terms + 6) * max(self.bound, reach + abs(self.kernel.coef0) if degree == 1 else 0)
-        return float(error)
+    @lazy
+    def _stored_values(self) -> int:
+        if not self._form.is_sparse:
+            return self.size * self._features
+        return self._X.nnz if sparse.issparse(self._X) else len(self._compressed[0])
 
     @property
-    def features(self) -> Rows | None:
-        return self._X if self.kernel.name == "linear" else None
+    def entry_cost(self) -> float:  # type: ignore[override]
+        return self._stored_values / self.size * (2 if self._form.is_sparse else 1)  # a sparse term needs its own load
+
+    @property
+    def single_bytes(self) -> float:  # type: ignore[override]
+        return 4.0 * self._stored_values
+
+    @lazy
+    def allows_single(self) -> bool:
+        if not super().allows_single or (self._form.is_sparse and not self._reach(False) <= self._kernel.far):
+            return False
+        return self.product_error(True) < SINGLE_ACCURACY * self.bound
+
+    @lazy
+    def _entry_errors(self) -> dict[bool, float]:
+        return {}
+
+    def entry_error(self, single: bool) -> float:
+        if single not in self._entry_errors:  # SMO asks once for each pair of classes
+            terms = self.tiled().points.terms
+            if not self._form.is_sparse:  # dense sums go a block of features at a time, and then add the blocks
+                terms = min(terms, BLOCKS.depth + terms // BLOCKS.depth)
+            error = self._kernel.entry_error(self._reach(single), terms, self._form.by_differences, single)
+            self._entry_errors[single] = float(error)
+        return self._entry_errors[single]
+
+    # Other forms of the matrix
+
+    @property
+    def linear_form(self) -> LinearForm | None:  # type: ignore[override]
+        if self._is_distance or self._kernel.formula is not None:
+            return None
+        return LinearForm(self._features, self._stored_values, self._form.is_sparse)
+
+    def linear_factor(self) -> Matrix:
+        origin = self._kernel.transform.origin
+        return Matrix.from_array(dense(self._X) if origin is None else self._X - origin)
+
+    def measures(self) -> Floats:
+        """s, between each pair of the rows."""
+        return self._remaining_gamma(False) * self._with_formula(self.tiled().points, None).block()
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
         tiled = self.tiled(single)
         if X is self._given:
             return tiled.block()
         others = self._points(X, single)
-        if not self._distance:  # by Cauchy and Schwarz's inequality
-            self._refuse_overflow(np.sqrt(self._reach * self._remaining_gamma(single)) * np.sqrt(others.norms.max()))
+        if not self._is_distance:
+            their_reach = self._remaining_gamma(single) * others.norms.max()
+            self._kernel.bound(np.sqrt(self._reach(False)) * np.sqrt(their_reach))  # refuses an overflow
         return tiled.block(others)
 
-    def cross_panels(self, X: Rows) -> _core.Matrix:
-        panels = _core.Matrix(X.shape[0], self.size)
-        self.tiled().fill(panels, self._points(X, False))
-        return panels
+    def cross_matrix(self, X: Rows) -> Matrix:
+        matrix = Matrix(X.shape[0], self.size)
+        self.tiled().fill(matrix, self._points(X, False))
+        return matrix
 
-    def cross_product(self, X: Rows, vectors: Floats, bounds: Indices) -> Floats:
+    def cross_product(self, X: Rows, vectors: Floats, bounds: Indices | None = None) -> Floats:
+        if bounds is None:
+            bounds = np.array([0, self.size])
         return self.tiled().product(self._points(X, False), vectors, bounds)
-
-
-def warn_if_identity(operator: KernelOperator, X: Rows) -> None:
-    """If most rows of X, which are the operator's own, have a kernel of about 0 with all but their copies."""
-    size = operator.size
-    if operator.kernel.name not in DISTANCE_KERNELS or size < 5:
-        return
-    sums = operator.cross_product(X[:: -(-size // 8)].copy(), np.ones((1, size)), np.array([0, size])).ravel().tolist()
-    if sum(total < 1.5 + size / 10 and abs(total - round(total)) < 1e-4 for total in sums) > 0.7 * len(sums):
-        warnings.warn(
-            "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
-            "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",
-            stacklevel=4,
-        )

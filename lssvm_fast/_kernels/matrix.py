@@ -1,22 +1,15 @@
-"""A kernel's matrix: as an operator, and as an array."""
+"""A kernel's matrix as an array."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from lssvm_fast._kernels.callables import callable_operator
-from lssvm_fast._kernels.features import FeatureOperator
-from lssvm_fast._kernels.formula import Kernel, make_kernel
-from lssvm_fast._kernels.operators import KernelOperator, PrecomputedOperator
-from lssvm_fast._resources import require_memory, usable_memory
-from lssvm_fast._validation import Floats, Rows, check_rows
+from lssvm_fast._kernels.choice import make_kernel
+from lssvm_fast._kernels.families import DistanceKernel
+from lssvm_fast._machine import Budget, usable_memory
+from lssvm_fast._validation import Floats, check_rows, dense
 
-
-def make_operator(kernel: Kernel, X: Rows, brief: bool = False) -> KernelOperator:
-    if kernel.name == "precomputed":
-        return PrecomputedOperator(X)
-    return callable_operator(kernel, X) if kernel.name == "callable" else FeatureOperator(kernel, X, brief)
+BRIEF_ROWS = 128  # with no more on one side, preparing the other side's rows costs more than it saves
 
 
 def kernel_matrix(
@@ -37,8 +30,8 @@ def kernel_matrix(
     X : array-like or sparse matrix of shape (n_rows, n_features)
     Z : array-like or sparse matrix of shape (n_others, n_features), default=None
         None means X.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable, default="rbf"
-        With scikit-learn's formulas. A callable takes two blocks of rows. "precomputed" returns a copy of X.
+    kernel : str or callable, default="rbf"
+        Any that the estimators take. A callable takes two blocks of rows. "precomputed" returns a copy of X.
     gamma : float, array of shape (n_features,) or {"auto", "scale", "standard"}, default="auto"
         "auto" is 1 / n_features. The other two rules measure Z, as an estimator measures its training rows.
     degree : int, default=3
@@ -46,7 +39,7 @@ def kernel_matrix(
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     kernel_params : dict, default=None
-        Keyword arguments for a callable kernel.
+        Keyword arguments for a callable kernel, or a named kernel's further parameters.
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
         The precision of the result, whatever that of the input.
 
@@ -59,16 +52,19 @@ def kernel_matrix(
     square = Z is None or Z is X
     X = check_rows(X)
     Z = X if square else check_rows(Z, "Z")
-    formula = make_kernel(Z, kernel, "auto" if gamma is None else gamma, degree, coef0, kernel_params)
-    expected = Z.shape[0] if formula.name == "precomputed" else Z.shape[1]
+    kernel = make_kernel(Z, kernel, "auto" if gamma is None else gamma, degree, coef0, kernel_params)
+    expected = Z.shape[0] if kernel.takes_matrix else Z.shape[1]
     if X.shape[1] != expected:
         raise ValueError(f"X has {X.shape[1]} columns, but Z calls for {expected}.")
-    size = np.dtype(dtype).itemsize
-    require_memory(size * X.shape[0] * Z.shape[0], usable_memory(), "This kernel matrix", "Ask for blocks of it.")
-    if formula.name == "precomputed":
-        return (X.toarray() if sparse.issparse(X) else X).astype(dtype)
-    operator = make_operator(formula, Z, brief=min(X.shape[0], Z.shape[0]) <= 128)
-    matrix = operator.cross(X, size == 4 and operator.allows_single).astype(dtype, copy=False)
-    if square and formula.name in ("rbf", "laplacian"):
-        matrix.flat[:: len(matrix) + 1] = 1
+    dtype = np.dtype(dtype)
+    Budget(usable_memory()).less(
+        dtype.itemsize * X.shape[0] * Z.shape[0], "This kernel matrix", "Ask for blocks of it."
+    )
+    if kernel.takes_matrix:
+        return dense(X).astype(dtype)
+    operator = kernel.operator(Z, brief=min(X.shape[0], Z.shape[0]) <= BRIEF_ROWS)
+    single = dtype == np.float32 and kernel.has_formula and operator.allows_single
+    matrix = operator.cross(X, single).astype(dtype, copy=False)
+    if square and isinstance(kernel, DistanceKernel):
+        np.fill_diagonal(matrix, 1)  # norms and a dot product can leave a row a little way from itself
     return matrix

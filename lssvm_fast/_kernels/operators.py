@@ -1,26 +1,65 @@
-"""The kernel matrix of some rows, as solvers see it: a diagonal, blocks and products.
+"""The kernel matrix K of some rows, as solvers see it: a diagonal, blocks and products.
 
 `single` asks for float32, which solvers may use on the way to an answer wherever `allows_single` is true.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.formula import Kernel
+from lssvm_fast._lazy import lazy
+from lssvm_fast._linalg import PANEL_ROWS, Matrix, Operator, SymmetricMatrix
 from lssvm_fast._validation import Floats, Indices, Rows
+
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 2.0**-24, 2.0**-53
+SINGLE_RANGE = (1e-10, 1e10)  # of the largest entry; products of a few such numbers stay within float32
+# A product sums one tile's row in the tile's precision. The vector, the entry and the sum are each rounded once more.
+PRODUCT_ROUNDINGS = PANEL_ROWS + 3
+
+
+def not_definite(solver: str) -> Exception:
+    return np.linalg.LinAlgError(
+        f"solver={solver!r} needs a positive definite system, and this kernel matrix is indefinite, "
+        'or singular to rounding. Use solver="auto" or "flr", or a lower C.'
+    )
+
+
+class Footprint(NamedTuple):
+    """The most bytes that an operator takes, beyond the rows that it is given."""
+
+    held: float = 0.0
+    single: float = 0.0  # more, once float32 is used
+    each_thread: float = 0.0
+
+
+class LinearForm(NamedTuple):
+    """Of X, where K = X Xᵀ."""
+
+    features: int
+    stored_values: int
+    is_sparse: bool
 
 
 class KernelOperator(ABC):
-    kernel: Kernel
     size: int
-    width = 0  # values that a row of X becomes, if it is made dense
+    is_definite = False  # known to be positive semi-definite
+    calls_python = False  # so SMO, which cannot, must store K whole
+    entry_cost = 0.0  # multiply-adds for an entry's measure, before its formula
+    values_per_row = 0  # that `cross_product` makes of each row of its X
+    single_bytes = 0.0  # that the first use of float32 allocates
+    linear_form: LinearForm | None = None
 
     @property
     @abstractmethod
     def diagonal(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """No entry is larger in magnitude."""
 
     @abstractmethod
     def tiled(self, single: bool = False) -> _core.TiledKernel: ...
@@ -30,86 +69,72 @@ class KernelOperator(ABC):
         """k(X, own rows)."""
 
     @property
-    def features(self) -> Rows | None:
-        """F with K = F Fᵀ, where it is at hand."""
-        return None
-
-    @property
     def compiled(self) -> "KernelOperator":
         """The same matrix in a form that never calls back into Python."""
         return self
 
-    @cached_property
-    @abstractmethod
-    def bound(self) -> float:
-        """No entry is larger in magnitude."""
-
-    @cached_property
-    def entry_cost(self) -> float:
-        """The time of one float64 entry, in multiply-adds of a matrix product."""
-        return 24.0
-
     @property
     def allows_single(self) -> bool:
-        return 1e-10 < self.bound < 1e10
+        return SINGLE_RANGE[0] < self.bound < SINGLE_RANGE[1]
 
-    def product_error(self, single: bool) -> float:
-        """A bound on the rounding error of K β, for each unit of ‖β‖₁. A tile adds up 64 terms."""
-        if single not in self._errors:
-            self._errors[single] = (2.0**-24 if single else 2.0**-53) * (67 * self.bound + self._entry_error(single))
-        return self._errors[single]
-
-    @cached_property
-    def _errors(self) -> dict[bool, float]:
-        return {}
-
-    def _entry_error(self, single: bool) -> float:
+    def entry_error(self, single: bool) -> float:
         """A bound on an entry's error, in units of the precision's rounding."""
         return 0.0
 
-    def product(self, single: bool = False) -> _core.Operator:
+    def product_error(self, single: bool) -> float:
+        """A bound on the rounding error of each entry of K β, for each unit of ‖β‖₁. SMO's check relies on it."""
+        rounding = SINGLE_ROUNDING if single else DOUBLE_ROUNDING
+        return rounding * (PRODUCT_ROUNDINGS * self.bound + self.entry_error(single))
+
+    def product(self, single: bool = False) -> Operator:
         """Multiplies by K without storing it."""
         return self.tiled(single)
 
-    def triangle(self, single: bool = False, index: Indices | None = None) -> _core.SymmetricMatrix:
+    def matrix(self, single: bool = False, index: Indices | None = None) -> SymmetricMatrix:
+        """K, or K[index, index]."""
         return self.tiled(single).matrix(index)
 
-    def fill(self, panels: _core.Matrix, index: Indices, first: int) -> None:
-        """Write K[:, index] into the panels' columns from `first` on."""
-        self.tiled(panels.array.itemsize == 4).fill(panels, None, index, first)
+    def fill(self, matrix: Matrix, index: Indices, left: int) -> None:
+        """Write K[:, index] into the matrix's columns from `left` on."""
+        self.tiled(matrix.single).fill(matrix, None, index, left)
 
-    def cross_panels(self, X: Rows) -> _core.Matrix:
-        return _core.Matrix.from_array(self.cross(X))
+    def linear_factor(self) -> Matrix:
+        """X, where there is a `linear_form`."""
+        raise NotImplementedError
 
-    def cross_product(self, X: Rows, vectors: Floats, bounds: Indices) -> Floats:
-        """k(X, own rows) times each vector, summed apart over each segment: shape (segments, vectors, rows)."""
+    def cross_matrix(self, X: Rows) -> Matrix:
+        return Matrix.from_array(self.cross(X))
+
+    def cross_product(self, X: Rows, vectors: Floats, bounds: Indices | None = None) -> Floats:
+        """k(X, own rows) times each vector, summed apart over each segment between `bounds`.
+
+        The result's shape is (segments, vectors, rows of X). No bounds make one segment.
+        """
         return segment_products(self.cross(X), vectors, bounds)
 
 
-def segment_products(block: Floats, vectors: Floats, bounds: Indices) -> Floats:
-    return np.stack([vectors[:, part] @ block[:, part].T for part in map(slice, bounds[:-1], bounds[1:])])
+def segment_products(block: Floats, vectors: Floats, bounds: Indices | None) -> Floats:
+    edges = [0, block.shape[1]] if bounds is None else bounds
+    return np.stack([vectors[:, first:stop] @ block[:, first:stop].T for first, stop in pairwise(edges)])
 
 
 class PrecomputedOperator(KernelOperator):
-    """A checked, symmetric matrix."""
+    """A checked, symmetric array."""
 
-    def __init__(self, matrix: Floats) -> None:
-        self.kernel, self.size, self._given = Kernel("precomputed"), len(matrix), matrix
+    def __init__(self, array: Floats) -> None:
+        self.size = len(array)
+        self._array = array
 
-    @cached_property
-    def _matrix(self) -> Floats:
-        return self._given
-
-    @cached_property
+    @lazy
     def diagonal(self) -> Floats:
-        return self._matrix.diagonal().copy()
+        return self._array.diagonal().copy()
 
-    @cached_property
+    @lazy
     def bound(self) -> float:
-        return _core.size_and_asymmetry(self._matrix)[0]
+        return _core.size_and_asymmetry(self._array)[0]
 
     def tiled(self, single: bool = False) -> _core.TiledKernel:
-        return _core.TiledKernel(_core.Points.precomputed(self._matrix, single), "given")
+        return _core.TiledKernel(_core.Points.precomputed(self._array, single), "given")
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
         return X

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from lssvm_fast._kernels import suits_sparse
+from lssvm_fast._lazy import lazy
+from lssvm_fast._sparse.sizes import BLOCK_VALUES, block_rows
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_some_weights
-
-BLOCK_VALUES = 2**21
 
 
 @dataclass
@@ -22,11 +23,11 @@ class Block:
     y: Any
     raw_weights: Any
 
-    @cached_property
+    @lazy
     def X(self) -> Rows:
         return check_rows(self.raw_X)
 
-    @cached_property
+    @lazy
     def sample_weights(self) -> Floats:
         return check_some_weights(self.raw_weights, len(self.y))
 
@@ -47,24 +48,35 @@ class LocalSource:
     """Arrays, memory maps or a CSR matrix."""
 
     def __init__(self, X: Any, y: Any, weights: Any, first: int = 0) -> None:
-        self.X, self.y, self.weights, self.first = X, y, weights, first
+        self.X = X
+        self.y = y
+        self.weights = weights
+        self.first = first  # the number of its first row
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
 
     @property
     def row_values(self) -> int:
-        return 1 + self.X.nnz // self.X.shape[0] if sparse.issparse(self.X) else self.X.shape[1]
+        if sparse.issparse(self.X) and suits_sparse(self.X):
+            return 2 * (1 + self.X.nnz // self.X.shape[0])  # with their indices
+        return self.X.shape[1]
 
     def _block(self, rows: slice | Indices, first: int) -> Block:
         X = None if self.X is None else self.X[rows]
         return Block(first, X, np.asarray(self.y[rows]), None if self.weights is None else self.weights[rows])
 
-    def summarize(self, summary: Summarize[Total], width: int, with_X: bool = True) -> Total:
+    def summarize(
+        self, summary: Summarize[Total], width: int, block_values: int = BLOCK_VALUES, with_X: bool = True
+    ) -> Total:
         """`summary` reduces blocks to one value. It makes about `width` numbers of each row."""
-        source = self if with_X else LocalSource(None, self.y, self.weights, self.first)
-        width += self.row_values if with_X else 0
-        height = 512 * max(1, BLOCK_VALUES // (512 * width))
-        return summary(
-            source._block(slice(top, top + height), self.first + top) for top in range(0, len(self.y), height)
-        )
+        source = LocalSource(None, self.y, self.weights, self.first)
+        if with_X:
+            source, width = self, width + self.row_values
+        height = block_rows(block_values, width)
+        tops = range(0, len(self.y), height)
+        return summary(source._block(slice(top, top + height), self.first + top) for top in tops)
 
     def take(self, rows: Indices) -> Block:
         """These rows, which are in rising order."""
@@ -84,18 +96,21 @@ class DaskSource:
             if values is None:
                 return [None] * X.numblocks[0]
             chunks = (X.chunks[0], *values.shape[1:])
-            return (
-                (values.rechunk(chunks) if is_dask(values) else array.from_array(values, chunks)).to_delayed().ravel()
-            )
+            chunked = values.rechunk(chunks) if is_dask(values) else array.from_array(values, chunks)
+            return chunked.to_delayed().ravel()
 
-        self._bounds, self.row_values = np.cumsum([0, *X.chunks[0]]), X.shape[1]
+        self.shape = X.shape
+        self.row_values = X.shape[1]
+        self._bounds = np.cumsum([0, *X.chunks[0]])
         rest = list(zip(chunks_of(y), chunks_of(weights), self._bounds[:-1].tolist(), strict=True))
         self._chunks = [dask.delayed(LocalSource)(chunk, *part) for chunk, part in zip(chunks_of(X), rest, strict=True)]
         self._label_chunks = [dask.delayed(LocalSource)(None, *part) for part in rest]
 
-    def summarize(self, summary: Summarize[Total], width: int, with_X: bool = True) -> Total:
+    def summarize(
+        self, summary: Summarize[Total], width: int, block_values: int = BLOCK_VALUES, with_X: bool = True
+    ) -> Total:
         chunks = zip(self._chunks if with_X else self._label_chunks, np.diff(self._bounds), strict=True)
-        parts = [chunk.summarize(summary, width, with_X) for chunk, size in chunks if size]
+        parts = [chunk.summarize(summary, width, block_values, with_X) for chunk, size in chunks if size]
         while len(parts) > 1:  # a fixed tree, so that the sums do not depend on which worker was first
             parts = [total_of(iter(parts[first : first + 2])) for first in range(0, len(parts), 2)]
         return parts[0].compute()

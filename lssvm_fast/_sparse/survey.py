@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lssvm_fast._kernels.formula import column_moments
+from lssvm_fast._kernels import column_moments
 from lssvm_fast._sparse.sources import Block, total_of
 from lssvm_fast._validation import Floats, Indices
 
@@ -21,7 +21,8 @@ class Moments:
 
     @staticmethod
     def of(columns: Floats, weights: Floats) -> "Moments":
-        if not (weight := float(weights.sum())):
+        weight = float(weights.sum())
+        if not weight:
             return Moments(0.0, np.zeros(columns.shape[1]), np.zeros(columns.shape[1]))
         if not weights.all():
             columns, weights = columns[weights > 0], weights[weights > 0]
@@ -30,7 +31,8 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
             return self if self.weight else other
-        share, shift = other.weight / (self.weight + other.weight), other.means - self.means
+        share = other.weight / (self.weight + other.weight)
+        shift = other.means - self.means
         variances = (1 - share) * (self.variances + share * shift * shift) + share * other.variances
         return Moments(self.weight + other.weight, self.means + share * shift, variances)
 
@@ -70,7 +72,14 @@ def survey(blocks: Iterator[Block], encode: Encode, room: int, seed: int) -> Sur
     def of(block: Block) -> Survey:
         targets, weights = encode(block)
         used = weights.nonzero()[0]
-        moments = Moments.of(block.X, block.sample_weights * (weights > 0)), Moments.of(targets.T.copy(), weights)
-        return Survey(*moments, len(used), block.first + used, weights[used] / _uniform(block.first + used, seed), room)
+        rows = block.first + used
+        return Survey(
+            features=Moments.of(block.X, block.sample_weights * (weights > 0)),
+            targets=Moments.of(targets.T.copy(), weights),
+            count=len(rows),
+            rows=rows,
+            priorities=weights[used] / _uniform(rows, seed),
+            room=room,
+        )
 
     return total_of(map(of, blocks))

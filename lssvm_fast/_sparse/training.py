@@ -6,28 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from lssvm_fast import _core
-from lssvm_fast._kernels import Kernel, make_operator
+from lssvm_fast._kernels import Kernel
+from lssvm_fast._linalg import Cholesky
 from lssvm_fast._progress import SILENT, Progress
-from lssvm_fast._resources import require_memory
+from lssvm_fast._sparse.draw import Draw
 from lssvm_fast._sparse.normal_equations import Sums, solve_whitened, sums_over, whitener_of
-from lssvm_fast._sparse.selection import LARGEST_AUTO, Draw, Selector, draw_size, selection_bytes
+from lssvm_fast._sparse.selection import Selector
+from lssvm_fast._sparse.sizes import ADVICE, Request, Shape, Sizes, choose_sizes, thread_bytes
 from lssvm_fast._sparse.sources import Block, LocalSource, Source
-from lssvm_fast._sparse.survey import Encode, Moments, survey
+from lssvm_fast._sparse.survey import Encode, Moments, Survey, survey
 from lssvm_fast._validation import Floats, Indices, Rows, refuse_zero_weights
 
-BLOCK_BYTES = 48 * 2**20
+LARGEST_TARGET = 1e150  # whose square is finite
+SURVEY_VALUES = 8  # that the survey makes for each row, beside its targets: weights, numbers, hashes and priorities
 
-
-@dataclass(frozen=True)
-class Request:
-    max_support: int | None  # None is "auto"
-    C: float
-    bias: str
-    greedy: bool
-    refine: bool
-    seed: int
-    memory: float
+KernelFor = Callable[[Rows, Moments], Kernel]
 
 
 @dataclass(frozen=True)
@@ -41,91 +34,122 @@ class SparseFit:
     validation_path: Floats | None
 
 
+@dataclass(frozen=True)
+class _Normalized:
+    """An `Encode` whose targets are centred and of size about 1."""
+
+    encode: Encode
+    centres: Floats
+    scale: float
+
+    @staticmethod
+    def of(encode: Encode, moments: Moments, bias: str) -> "_Normalized":
+        centres = moments.means if bias == "free" else np.zeros(len(moments.means))
+        with np.errstate(over="ignore"):
+            scale = float((np.sqrt(moments.variances) + np.abs(moments.means - centres)).max()) or 1.0
+        if not scale < LARGEST_TARGET:
+            raise ValueError("The squares of y overflow. Scale it first.")
+        return _Normalized(encode, centres, scale)
+
+    def __call__(self, block: Block) -> tuple[Floats, Floats]:
+        targets, weights = self.encode(block)
+        return np.where(weights > 0, targets - self.centres[:, None], 0) / self.scale, weights
+
+
+def _draw(source: Source, found: Survey, encode: Encode) -> tuple[Draw, Indices]:
+    """With each of its rows' place in the source."""
+    by_priority = np.argsort(-found.priorities)
+    rising = np.sort(found.rows)
+    block = source.take(rising)
+    targets, weights = encode(block)
+    order = rising.searchsorted(found.rows[by_priority])
+    draw = Draw(
+        X=block.X[order],
+        targets=targets[:, order],
+        weights=weights[order],
+        priorities=found.priorities[by_priority],
+        total_weight=found.targets.weight,
+        is_complete=found.count == len(order),
+    )
+    return draw, found.rows[by_priority]
+
+
 def _whitened_sums(
     blocks: Iterator[Block],
     encode: Encode,
     kernel: Kernel,
     vectors: Rows,
-    factor: Floats,
+    whitener: Cholesky,
     progress: Progress,
     rows: int,
 ) -> Sums:
-    """`factor` is the whitener's array. Factored again on another CPU, it could round differently."""
+    """The whitener is sent to each worker. Factored again on another CPU, it could round differently."""
 
     def parts() -> Iterator[tuple[Rows, Floats, Floats]]:
         for block in blocks:
             progress.show(block.first / rows, f"row {block.first:,}")
             yield block.X, *encode(block)
 
-    whitener = _core.SymmetricMatrix(vectors.shape[0])
-    whitener.array[:] = factor
-    return sums_over(parts(), make_operator(kernel, vectors), whitener)
+    return sums_over(parts(), kernel.operator(vectors), whitener)
 
 
-def _normalized(block: Block, encode: Encode, centres: Floats, scale: float) -> tuple[Floats, Floats]:
-    targets, weights = encode(block)
-    return np.where(weights > 0, targets - centres[:, None], 0) / scale, weights
-
-
-def _most_terms(request: Request, rows: int) -> int:
-    def needed(terms: int) -> float:
-        return max(40 * min(terms, rows) ** 2, selection_bytes(terms, rows) * request.greedy) + min(
-            BLOCK_BYTES, 24 * rows**2
-        )
-
-    terms = request.max_support or LARGEST_AUTO
-    while request.max_support is None and terms > 16 and needed(terms) > request.memory:
-        terms //= 2
-    job = f"A sparse LS-SVM with {min(terms, rows):,} support vectors"
-    require_memory(needed(terms), request.memory, job, "Lower max_support, or raise max_memory.")
-    return min(terms, rows)
-
-
-def train(
+def _train(
     source: Source,
-    rows: int,
-    targets: int,
+    shape: Shape,
+    sizes: Sizes,
     encode: Encode,
-    kernel_for: Callable[[Rows, Moments], Kernel],
+    kernel_for: KernelFor,
     request: Request,
     progress: Progress,
 ) -> SparseFit:
-    terms = _most_terms(request, rows)
-    room = draw_size(terms, source.row_values + targets)
-    found = source.summarize(partial(survey, encode=encode, room=room, seed=request.seed), 3 * targets + 8)
+    first_pass = partial(survey, encode=encode, room=sizes.drawn_rows, seed=request.seed)
+    found = source.summarize(first_pass, 3 * shape.targets + SURVEY_VALUES, sizes.block_values)
     if not found.count:
         refuse_zero_weights()
-    centres = found.targets.means * (request.bias == "free")
-    with np.errstate(over="ignore"):
-        scale = float((np.sqrt(found.targets.variances) + np.abs(found.targets.means - centres)).max()) or 1.0
-    if not scale < 1e150:
-        raise ValueError("The squares of y overflow. Scale it first.")
-    encode = partial(_normalized, encode=encode, centres=centres, scale=scale)
+    normalized = _Normalized.of(encode, found.targets, request.bias)
+    draw, places = _draw(source, found, normalized)
+    kernel = kernel_for(draw.X, found.features)
 
-    taken, by_priority = np.sort(found.rows), np.argsort(-found.priorities)
-    block, order = source.take(taken), taken.searchsorted(found.rows[by_priority])
-    values, weights = encode(block)
-    kernel = kernel_for(block.X, found.features)
-    draw = Draw(
-        block.X[order], values[:, order], weights[order], found.priorities[by_priority], found.targets.weight,
-        found.count == len(taken),
-    )  # fmt: skip
     progress.show(0, "choosing support vectors")
-    selector, validation_path = Selector(kernel, request.C, request.bias, request.refine, request.seed), None
+    selector = Selector(draw, kernel, request, sizes.block_values)
+    terms, validation_path = sizes.terms, None
     if request.max_support is None:
-        terms, validation_path = selector.count_by_held_out_error(draw, terms)
-    chosen = selector.choose(draw, terms) if request.greedy else draw.distinct(terms)
+        terms, validation_path = selector.count_by_held_out_error(terms)
+    chosen = selector.choose(terms) if request.greedy else draw.distinct(terms)
     vectors = draw.X[chosen]
+    del draw, selector
 
-    whitener = whitener_of(make_operator(kernel, vectors))
-    shown = progress if isinstance(source, LocalSource) else SILENT
-    summary = partial(
-        _whitened_sums, encode=encode, kernel=kernel, vectors=vectors, factor=whitener.array, progress=shown, rows=rows
+    whitener = whitener_of(kernel.operator(vectors))
+    second_pass = partial(
+        _whitened_sums,
+        encode=normalized,
+        kernel=kernel,
+        vectors=vectors,
+        whitener=whitener,
+        progress=progress if isinstance(source, LocalSource) else SILENT,
+        rows=shape.rows,
     )
-    sums = source.summarize(summary, len(chosen) + 3 * targets)
-    coef, intercepts, path = solve_whitened(sums, whitener, request.C, request.bias)
+    sums = source.summarize(second_pass, len(chosen) + 3 * shape.targets, sizes.block_values)
+    coef, intercepts, error_path = solve_whitened(sums, whitener, request.C, request.bias)
     progress.show(1, f"{len(chosen):,} support vectors")
+
+    scale = normalized.scale
     return SparseFit(
-        kernel, taken[order[chosen]], vectors, coef * scale, intercepts * scale + centres, path * scale**2,
-        None if validation_path is None else validation_path * scale**2,
-    )  # fmt: skip
+        kernel=kernel,
+        support=places[chosen],
+        vectors=vectors,
+        coef=coef * scale,
+        intercepts=intercepts * scale + normalized.centres,
+        error_path=error_path * scale**2,
+        validation_path=None if validation_path is None else validation_path * scale**2,
+    )
+
+
+def train(
+    source: Source, targets: int, encode: Encode, kernel_for: KernelFor, request: Request, progress: Progress
+) -> SparseFit:
+    rows, features = source.shape
+    shape = Shape(rows, features, source.row_values, targets)
+    with request.budget.with_threads(thread_bytes(request, shape), "A sparse LS-SVM", ADVICE) as budget:
+        request = request._replace(budget=budget)
+        return _train(source, shape, choose_sizes(request, shape), encode, kernel_for, request, progress)

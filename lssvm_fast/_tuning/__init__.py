@@ -1,1 +1,34 @@
-"""Held-out outputs in closed form, the search over C and gamma, and what is calibrated on those outputs."""
+"""Folds, the search over C and gamma, and what is calibrated on held-out outputs."""
+
+from lssvm_fast._tuning.criterion import Criterion, Scorer
+from lssvm_fast._tuning.folds import Fold, folds_of_groups, make_fold, restricted
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.intervals import fit_noise, half_widths
+from lssvm_fast._tuning.merging import MERGING_BYTES, Merged, merged
+from lssvm_fast._tuning.probabilities import calibrate, probabilities
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._tuning.search import Space
+from lssvm_fast._tuning.tuning import ROW_COPIES, TARGET_COPIES, Tuned, tune
+
+__all__ = [
+    "MERGING_BYTES",
+    "ROW_COPIES",
+    "TARGET_COPIES",
+    "Criterion",
+    "Fold",
+    "HeldOut",
+    "Merged",
+    "Sample",
+    "Scorer",
+    "Space",
+    "Tuned",
+    "calibrate",
+    "fit_noise",
+    "folds_of_groups",
+    "half_widths",
+    "make_fold",
+    "merged",
+    "probabilities",
+    "restricted",
+    "tune",
+]

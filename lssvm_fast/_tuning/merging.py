@@ -8,28 +8,50 @@ cell's "yes" rows while its "no" rows stay would make every model look wrong. Su
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import Floats, Indices, row_digests
+from lssvm_fast._validation import Floats, Indices, Rows, row_digests
 
-MANY_COPIES = 4
+MANY_COPIES = 4  # accidents of copying make twins, and seldom more than three of a row
 FEW_LEVELS = 10
+LARGEST_COUNT = 1e12  # whose sums stay exact
+MERGING_BYTES = 400  # for each row: its hashes, as Python's objects, and their sorting
 
 
-def _numbered(keys: Indices | list[bytes]) -> tuple[Indices, Indices]:
-    """The first row with each key, in the keys' order; and each row's place among those."""
-    return np.unique(np.array(keys), return_index=True, return_inverse=True)[1:]
+class Merged(NamedTuple):
+    sample: Sample
+    places: Indices  # of each given row, in the sample
+
+    def share_out(self, coef: Floats, weights: Floats) -> Floats:
+        """Coefficients for the given rows, which have these weights, from those for the sample's."""
+        return coef[:, self.places] * (weights / self.sample.weights[self.places])
+
+    def first_given_rows(self) -> Indices:
+        """For each of the sample's rows."""
+        return _numbered(self.places).firsts
+
+
+class _Numbering(NamedTuple):
+    firsts: Indices  # the first row with each key, in the keys' order
+    places: Indices  # each row's place among those
+
+
+def _numbered(keys: Indices | list[bytes]) -> _Numbering:
+    return _Numbering(*np.unique(np.array(keys), return_index=True, return_inverse=True)[1:])
 
 
 def _roles(sample: Sample) -> tuple[Indices, Indices]:
     """For each row, a hash of its part in every fold, and how many folds train on it (less a constant)."""
     roles, trainings = np.zeros((2, sample.size), np.intp)
+    if sample.folds is None:
+        return roles, trainings
     random = np.random.default_rng(0)
-    for fold in sample.folds or ():
+    for fold in sample.folds:
         test_mark, train_mark = random.integers(1, 2**40, 2)
         np.add.at(roles, fold.test, test_mark)
         if fold.train is None:
@@ -42,41 +64,52 @@ def _roles(sample: Sample) -> tuple[Indices, Indices]:
 
 def _observations(sample: Sample, places: Indices) -> Floats:
     """Whole weights count as repeats. Dividing by the counts' common factor makes a doubled data set the same."""
-    whole = sample.sample_weights.max() < 1e12 and not (sample.sample_weights % 1).any()
-    counts = np.bincount(places, sample.sample_weights if whole else None).astype(np.int64)
+    are_whole = sample.sample_weights.max() < LARGEST_COUNT and not (sample.sample_weights % 1).any()
+    counts = np.bincount(places, sample.sample_weights if are_whole else None).astype(np.int64)
     return (counts // np.gcd.reduce(counts)).astype(float)
 
 
+def _most_levels(X: Rows) -> int:
+    """In any one column. Sparse columns are taken to have a 0 too."""
+    if not sparse.issparse(X):
+        return 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0).max()
+    columns_and_values = np.unique(np.column_stack([X.indices, X.data]), axis=0)
+    return 1 + np.bincount(columns_and_values[:, 0].astype(int), minlength=1).max()
+
+
 def _replicates(sample: Sample, firsts: Indices, cells: Indices, counts: Floats) -> NDArray[np.bool_]:
-    """Which distinct rows are replicates: those in a well-filled cell that has several targets, or all of them if the
-    features have few levels and most rows repeat."""
-    if np.median(counts) >= MANY_COPIES and not sample.is_matrix:
-        X = sample.X[firsts]
-        if sparse.issparse(X):
-            levels = np.bincount(np.unique(np.column_stack([X.indices, X.data]), axis=0)[:, 0].astype(int), minlength=1)
-        else:
-            levels = np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
-        if levels.max() < FEW_LEVELS:
-            return np.ones(len(firsts), bool)
-    return ((np.bincount(cells) > 1) & (np.bincount(cells, counts >= MANY_COPIES) > 0))[cells]
+    """Which distinct rows are replicates. A cell is a distinct row of features."""
+    most_rows_repeat = np.median(counts) >= MANY_COPIES
+    if most_rows_repeat and not sample.is_matrix and _most_levels(sample.X[firsts]) <= FEW_LEVELS:
+        return np.ones(len(firsts), bool)
+    has_several_targets = np.bincount(cells) > 1
+    is_well_filled = np.bincount(cells, counts >= MANY_COPIES) > 0
+    return (has_several_targets & is_well_filled)[cells]
 
 
-def merged(given: Sample) -> tuple[Sample, Indices]:
-    """The distinct rows, and each given row's place among them. A row's copies join it in its folds."""
+def merged(given: Sample) -> Merged:
+    """The distinct rows. A row's copies join it in its folds."""
     features = list(row_digests(given.X))
-    firsts, places = _numbered([a + b for a, b in zip(features, row_digests(given.targets.T), strict=True)])
-    counts, copies = _observations(given, places), np.ones(len(firsts))
+    firsts, places = _numbered([x + y for x, y in zip(features, row_digests(given.targets.T), strict=True)])
+    counts = _observations(given, places)
+    copies = np.ones(len(firsts))
     roles, trainings = _roles(given)
     if counts.max() >= MANY_COPIES:
-        replicate = _replicates(given, firsts, _numbered([features[row] for row in firsts])[1], counts)[places]
-        if given.folds is not None:  # replicates stay in their own folds
-            firsts, places = _numbered(places * given.size + _numbered(roles * replicate)[1])
+        cells = _numbered([features[row] for row in firsts]).places
+        is_replicate = _replicates(given, firsts, cells, counts)[places]
+        if given.folds is not None:  # replicates stay in their own folds, so they merge only with those of one role
+            role_numbers = _numbered(roles * is_replicate).places
+            firsts, places = _numbered(places * given.size + role_numbers)
             counts = _observations(given, places)
-        copies = np.where(replicate[firsts], counts, 1.0)
+        copies = np.where(is_replicate[firsts], counts, 1.0)
+
     # Nested training sets, as of a time series, become the first rows.
     order = np.argsort(-trainings[firsts], kind="stable")
     places = np.argsort(order)[places]
-    weights, sample_weights = (np.bincount(places, w).astype(float) for w in (given.weights, given.sample_weights))
-    return replace(
-        given.subset(firsts[order]), weights=weights, sample_weights=sample_weights, copies=copies[order]
-    ), places
+    sample = replace(
+        given.subset(firsts[order]),
+        weights=np.bincount(places, given.weights).astype(float),
+        sample_weights=np.bincount(places, given.sample_weights).astype(float),
+        copies=copies[order],
+    )
+    return Merged(sample, places)

@@ -1,24 +1,57 @@
 """Minimising a costly function of one or two variables, without derivatives.
 
-SciPy's methods of this kind take longer over a step than a small LS-SVM takes over an evaluation.
+SciPy's methods cannot start from the points that a scan has already paid for. On twelve data sets of 133 to 600 rows,
+COBYQA in place of `descend` took 24% longer and COBYLA 13%, and each missed the best error on one set by a third or
+more. Nelder and Mead's method did as well, but with 43% more trials, each of which is a factorisation.
 """
 
 from collections.abc import Callable, Iterable
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from lssvm_fast._validation import Floats
 
 MOST_STEPS = 40
-MOST_UNCERTAINTY = 12  # the variance of the model's forecast, in units of that of one value
-FINE_RADIUS = 0.4
+MOST_DOUBTS = 3  # promised gains that did not come: the loss is then flat, or noisy, at this scale
+# The trust region's radius, in the variables' units.
+LEAST_RADIUS, FINE_RADIUS, MOST_RADIUS = 0.1, 0.4, 1.5
+GROWTH, SHRINKAGE = 1.5, 0.7
+# The model's weights and limits, with squared distances in radii.
+NEAREST = 0.3  # is added to each, so that no one point decides the model
+NEAR = 2.3  # points within one and a half radii vouch for it
+HIGHEST_RISE = 3  # in the loss; the far slopes are not quadratic, and must not bend the model
+MOST_UNCERTAINTY = 12  # the variance of its forecast, in units of that of one value
+
+# The moves that are compared, in a unit region: on a line, or on six rings.
 _RINGS = np.outer([1, 0.75, 0.5, 0.35, 0.2, 0.1], np.exp(2j * np.pi * np.arange(40) / 40)).ravel()
-_DISCS = {1: np.linspace(-1, 1, 40)[:, None], 2: np.column_stack([_RINGS.real, _RINGS.imag])}
+_MOVES = {1: np.linspace(-1, 1, 40)[:, None], 2: np.column_stack([_RINGS.real, _RINGS.imag])}
 
 
 def _terms(offsets: Floats) -> Floats:
+    """Of a quadratic that is 0 at the centre: x, y, x², y² and x y."""
     return np.concatenate([offsets, offsets * offsets, offsets[:, :1] * offsets[:, 1:]], axis=1)
+
+
+def _normal_matrix(terms: Floats, ridge: float) -> Floats:
+    return terms.T @ terms + ridge * np.eye(terms.shape[1])
+
+
+def _forecasts(offsets: Floats, rises: Floats, moves: Floats) -> Floats:
+    """Of the rise at each move, by a quadratic that is fitted mostly to the nearest points."""
+    weights = np.isfinite(rises) / (NEAREST + (offsets * offsets).sum(axis=1)) ** 2
+    terms = _terms(offsets) * weights[:, None]
+    model = np.linalg.solve(_normal_matrix(terms, 1e-9), terms.T @ (np.minimum(rises, HIGHEST_RISE) * weights))
+    return _terms(moves) @ model
+
+
+def _uncertainties(offsets: Floats, rises: Floats, moves: Floats) -> Floats:
+    """The variance at each move of a quadratic fitted to the near points alone."""
+    is_near = ((offsets * offsets).sum(axis=1) < NEAR) & np.isfinite(rises)
+    covariance = np.linalg.inv(_normal_matrix(_terms(offsets[is_near]), 1e-3))
+    terms = _terms(moves)
+    return (terms @ covariance * terms).sum(axis=1)
 
 
 def descend(
@@ -27,50 +60,48 @@ def descend(
     """From the best start, follow a local quadratic model of a smooth loss until it promises less than `gain`."""
     points = np.array([np.clip(start, low, high) for start in starts])
     values = np.array([loss(point) for point in points])
-    dimensions, doubts = points.shape[1], 0
+    doubts = 0
     for _ in range(MOST_STEPS):
         centre, least = points[values.argmin()], values.min()
-        if not np.isfinite(least):
+        if not np.isfinite(least) or doubts >= MOST_DOUBTS:
             break
-        offsets = (points - centre) / radius
-        distances = (offsets * offsets).sum(axis=1)
-        weights = np.isfinite(values) / (0.3 + distances) ** 2
-        terms = _terms(offsets) * weights[:, None]
-        normal = terms.T @ terms
-        normal.flat[:: len(normal) + 1] += 1e-9
-        model = np.linalg.solve(normal, terms.T @ (np.minimum(values - least, 3) * weights))
-        moves = (np.clip(centre + radius * _DISCS[dimensions], low, high) - centre) / radius
-        forecasts = _terms(moves) @ model
-        choice = forecasts.argmin()
-        promising = forecasts[choice] < -gain
-        if not promising or doubts >= 3:
-            # Believe that only of a model that near points determine. Otherwise look where they say least.
-            near = _terms(offsets[(distances < 2.3) & np.isfinite(values)])
-            spans = _terms(moves)
-            uncertainty = (spans @ np.linalg.inv(near.T @ near + 1e-3 * np.eye(len(normal))) * spans).sum(axis=1)
-            if uncertainty.max() > MOST_UNCERTAINTY and doubts < 3:
-                choice, promising = uncertainty.argmax(), False
-            elif radius > FINE_RADIUS and doubts < 3:
+        offsets, rises = (points - centre) / radius, values - least
+        moves = (np.clip(centre + radius * _MOVES[len(centre)], low, high) - centre) / radius
+        forecasts = _forecasts(offsets, rises, moves)
+        is_promising = forecasts.min() < -gain
+        if is_promising:
+            move = moves[forecasts.argmin()]
+        else:  # believe that only of a model that near points determine, and at a fine scale
+            uncertainties = _uncertainties(offsets, rises, moves)
+            if uncertainties.max() > MOST_UNCERTAINTY:
+                move = moves[uncertainties.argmax()]
+            elif radius > FINE_RADIUS:
                 radius = FINE_RADIUS
                 continue
             else:
                 break
-        point = centre + radius * moves[choice]
-        points, values = np.vstack([points, point]), np.append(values, loss(point))
-        if values[-1] < least:
-            doubts = doubts + 1 if promising and values[-1] > least - gain / 2 else 0
-            radius = min(radius * 1.5, 1.5) if moves[choice] @ moves[choice] > 0.9 else radius
-        elif promising:
-            radius, doubts = max(0.7 * radius, 0.1), doubts + (radius < 0.4)
+
+        point = centre + radius * move
+        value = loss(point)
+        points, values = np.vstack([points, point]), np.append(values, value)
+        if value < least:
+            disappointed = is_promising and value > least - gain / 2
+            doubts = doubts + 1 if disappointed else 0
+            if move @ move > 0.9:  # it went to the region's edge
+                radius = min(GROWTH * radius, MOST_RADIUS)
+        elif is_promising:
+            doubts += radius < FINE_RADIUS
+            radius = max(SHRINKAGE * radius, LEAST_RADIUS)
     return points[values.argmin()]
 
 
-def compass_search(loss: Callable[[Floats], object], start: Floats, low: Floats, high: Floats) -> None:
+def compass_search(loss: Callable[[Floats], Any], start: Floats, low: Floats, high: Floats) -> None:
     """For a loss with flat steps, such as an error rate: try the neighbours on ever finer lattices."""
-    centre, directions = start, [np.array(d) for d in product((0, -1, 1), repeat=len(start))]
+    centre = start
+    directions = np.array(list(product((0, -1, 1), repeat=len(start))))  # staying put comes first, and so wins a tie
     for step in (1.0, 0.5, 0.25):
         for _ in range(MOST_STEPS):
-            best = min((np.clip(centre + step * d, low, high) for d in directions), key=loss)  # type: ignore[arg-type]
+            best = min(np.clip(centre + step * directions, low, high), key=loss)
             if np.array_equal(best, centre):
                 break
             centre = best

@@ -1,6 +1,8 @@
 """Class probabilities from an LS-SVM's outputs: a softmax of slope · output + offset, with one slope for all."""
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
@@ -13,44 +15,53 @@ def probabilities(decisions: Floats) -> Floats:
     """`decisions` has a column for each class or, for two classes, is the second one's log-odds."""
     if decisions.ndim == 1:
         decisions = np.column_stack([np.zeros(len(decisions)), decisions])
-    powers = np.exp(decisions - decisions.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+    return softmax(decisions, axis=1)
+
+
+def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[float, Floats]:
+    """The slope and the offsets. Both arrays have a row for each class; `truth` is weighted, and sums to 1."""
+    row_shares, priors = truth.sum(axis=0), truth.sum(axis=1)
+    # L-BFGS needs about ten steps once the loss curves alike in each variable: the scores are standardised, and each
+    # offset is multiplied by the root of its class's share.
+    means = (scores * row_shares).sum(axis=1) if has_offsets else np.zeros(len(scores))
+    scores = scores - means[:, None]
+    spread = np.sqrt((scores * scores * row_shares).sum() / len(scores)) or 1.0
+    scores /= spread
+    units = np.sqrt(priors)
+    true_score = (truth * scores).sum()
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        """The loss is Σ share · log Σ exp(z) − Σ truth · z, for z = slope · score + offset."""
+        slope, offsets = point[0], point[1:] / units
+        z = slope * scores + offsets[:, None]
+        largest = z.max(axis=0)
+        powers = np.exp(z - largest)
+        totals = powers.sum(axis=0)
+        loss = (row_shares * (np.log(totals) + largest)).sum() - slope * true_score - (priors * offsets).sum()
+        expected = powers * (row_shares / totals)
+        return loss, np.append((expected * scores).sum() - true_score, (expected.sum(axis=1) - priors) / units)
+
+    start = np.append(1.0, np.log(priors) * units * has_offsets)
+    offset_bounds = (None, None) if has_offsets else (0, 0)
+    bounds = [(LEAST_SLOPE * spread, None), *[offset_bounds] * len(scores)]
+    options = {"ftol": 0, "gtol": 1e-9}  # as far as float64 can tell the loss apart
+    point = minimize(loss_and_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options).x
+    slope = float(point[0] / spread)
+    return slope, point[1:] / units - slope * means
 
 
 def calibrate(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
     """The slope and the offsets that minimise the weighted log loss."""
     assert sample.codes is not None
-    outputs, weights, codes = held.outputs, held.weights, sample.codes[held.rows]
-    scores = np.vstack([np.zeros(len(codes)), outputs]).T if len(outputs) == 1 else outputs.T
-    classes, shares = scores.shape[1], weights / weights.sum()
+    codes = sample.codes[held.rows]
+    is_binary = len(held.outputs) == 1
+    scores = np.vstack([np.zeros(len(codes)), held.outputs]) if is_binary else held.outputs
+    classes = len(scores)
     # Platt's softened labels keep the slope finite where the classes do not overlap.
     counts = np.bincount(codes, sample.copies[held.rows], classes)
-    doubt = 1 / (counts + 2.0)[codes, None]
-    truth = np.where(codes[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1)) * shares[:, None]
-    ridge, point = 1e-9 * np.eye(classes + 1), np.append(1.0, np.zeros(classes))
-    if not counts.all():  # nothing says how likely a class that was never held out is, so hold the offsets at 0
-        ridge[1:, 1:] *= 1e21
-
-    def loss_at(point: Floats) -> tuple[float, Floats]:
-        chances = probabilities(point[0] * scores + point[1:])
-        return -float((truth * np.log(chances + 1e-300)).sum()), chances
-
-    loss, chances = loss_at(point)
-    for _ in range(50):  # Newton's method, on a convex loss
-        weighted = chances * shares[:, None]
-        centred = scores - (chances * scores).sum(axis=1, keepdims=True)
-        gradient = np.append(((weighted - truth) * scores).sum(), (weighted - truth).sum(axis=0))
-        hessian = ridge.copy()
-        hessian[0, 0] += (weighted * centred * centred).sum()
-        hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
-        hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ chances
-        step = np.linalg.solve(hessian, gradient)
-        if point[0] - step[0] < LEAST_SLOPE:  # stop the slope at its bound, and solve for the offsets given that
-            step[0] = point[0] - LEAST_SLOPE
-            step[1:] = np.linalg.solve(hessian[1:, 1:], gradient[1:] - hessian[1:, 0] * step[0])
-        while (trial := loss_at(point - step))[0] > loss + 1e-14 and np.abs(step).max() > 1e-12:
-            step /= 2
-        point, (loss, chances) = point - step, trial
-        if gradient @ step < 1e-13:
-            break
-    return float(point[0]), point[2:] - point[1] if len(outputs) == 1 else point[1:] - point[1:].mean()
+    doubt = 1 / (counts[codes] + 2)
+    truth = np.where(codes == np.arange(classes)[:, None], 1 - doubt, doubt / (classes - 1))
+    truth *= held.weights / held.weights.sum()
+    # Nothing says how likely a class is that was never held out, so then the offsets stay at 0.
+    slope, offsets = _least_log_loss(scores, truth, has_offsets=bool(counts.all()))
+    return slope, offsets[1:] - offsets[0] if is_binary else offsets - offsets.mean()

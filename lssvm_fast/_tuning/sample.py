@@ -1,41 +1,18 @@
-"""The rows that a search sees, and how they are held out."""
+"""The rows that a search sees."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lssvm_fast._tuning.folds import Fold, restricted
 from lssvm_fast._validation import Floats, Indices, Rows
 
-RARE_ROWS = 50
+RARE_ROWS = 50  # that a subset keeps of each class, if it can: enough to tell how well the class is found
+RARE_SHARE = 1 / 4  # of a subset, at most, is given over to that
 
 
-@dataclass(frozen=True)
-class Fold:
-    test: Indices
-    train: Indices | None = None  # None means all the other rows; a row can repeat
-
-    def training_rows(self, size: int) -> Indices:
-        return np.delete(np.arange(size), self.test) if self.train is None else self.train
-
-
-def make_fold(train: Indices, test: Indices, size: int) -> Fold:
-    """Most splitters train on all that they do not test. Storing that would take n² memory for leave-one-out."""
-    covers_all = len(train) + len(test) == size and np.bincount(np.concatenate([train, test]), minlength=size).all()
-    return Fold(test) if covers_all else Fold(test, np.sort(train))
-
-
-def restricted(folds: Iterable[Fold], place_of: Indices, size: int) -> list[Fold]:
-    """The folds in another numbering of the rows, where -1 is absent. Folds left with nothing to do are dropped."""
-    kept = []
-    for fold in folds:
-        test, train = (
-            None if rows is None else (moved := place_of[rows])[moved >= 0] for rows in (fold.test, fold.train)
-        )
-        assert test is not None
-        if len(test) and (size > len(test) if train is None else len(train)):
-            kept.append(Fold(np.sort(test)) if train is None else make_fold(train, np.sort(test), size))
-    return kept
+def evenly_spaced(count: int, among: int) -> Indices:
+    return np.arange(count) * among // max(count, 1)
 
 
 @dataclass(frozen=True)
@@ -43,37 +20,47 @@ class Sample:
     """Distinct rows with summed weights, in an order that looks random but depends only on their content."""
 
     X: Rows
-    targets: Floats
+    targets: Floats  # a row for each
     weights: Floats
     sample_weights: Floats  # without the class weights
-    folds: list[Fold] | None  # None means leave-one-out
-    is_matrix: bool  # X is a precomputed kernel
     copies: Floats  # how many separate observations a row stands for; leave-one-out holds out one of them
+    folds: list[Fold] | None = None  # None means leave-one-out
     codes: Indices | None = None  # each row's class
+    is_matrix: bool = False  # X is a precomputed kernel
 
     @property
     def size(self) -> int:
         return len(self.weights)
 
-    def rows(self, index: Indices) -> Rows:
-        return self.X[np.ix_(index, index)] if self.is_matrix else self.X[index]
+    def rows(self, index: Indices, against: Indices | None = None) -> Rows:
+        """As X for a model that is trained on the rows `against`, or on these themselves."""
+        if self.is_matrix:
+            return self.X[np.ix_(index, index if against is None else against)]
+        return self.X[index]
 
     def subset(self, index: Indices) -> "Sample":
-        place_of = np.full(self.size, -1)
-        place_of[index] = np.arange(len(index))
-        folds = None if self.folds is None else restricted(self.folds, place_of, len(index))
-        parts = self.targets[:, index], self.weights[index], self.sample_weights[index], folds, self.is_matrix
-        return Sample(self.rows(index), *parts, self.copies[index], None if self.codes is None else self.codes[index])
+        return Sample(
+            X=self.rows(index),
+            targets=self.targets[:, index],
+            weights=self.weights[index],
+            sample_weights=self.sample_weights[index],
+            copies=self.copies[index],
+            folds=None if self.folds is None else restricted(self.folds, self.size, index),
+            codes=None if self.codes is None else self.codes[index],
+            is_matrix=self.is_matrix,
+        )
 
     def spread_rows(self, size: int, most_of_a_class: float = 1.0) -> Indices:
         """About `size` rows, evenly spaced. A rare class gets more than its share, so that it is not missed."""
         if self.codes is None:
-            return np.arange(size) * self.size // size
+            return evenly_spaced(size, self.size)
         classes = [np.flatnonzero(self.codes == code) for code in np.unique(self.codes)]
-        least, chosen = min(RARE_ROWS, size // (4 * len(classes)) + 1), []
+        least = min(RARE_ROWS, int(RARE_SHARE * size / len(classes)) + 1)
+        chosen = []
         for rows in classes:
-            count = min(max(len(rows) * size // self.size, least), int(most_of_a_class * len(rows)))
-            chosen.append(rows[np.arange(count) * len(rows) // max(count, 1)])
+            share = len(rows) * size // self.size
+            count = min(max(share, least), int(most_of_a_class * len(rows)))
+            chosen.append(rows[evenly_spaced(count, len(rows))])
         return np.sort(np.concatenate(chosen))
 
     def weights_for(self, rows: Indices) -> Floats:
@@ -86,7 +73,9 @@ class Sample:
         return rescaled * (weights.mean() / rescaled.mean())
 
     def at_most(self, size: int) -> "Sample":
+        """It stays whole if a part would leave no fold anything to do."""
         if size >= self.size:
             return self
-        smaller = replace(self.subset(rows := self.spread_rows(size)), weights=self.weights_for(rows))
+        rows = self.spread_rows(size)
+        smaller = replace(self.subset(rows), weights=self.weights_for(rows))
         return self if smaller.folds == [] else smaller

@@ -1,191 +1,189 @@
-"""Choosing C and gamma by held-out error."""
+"""Choosing C and gamma by held-out error.
+
+A position is (log₁₀ of C · mean weight · mean of K's diagonal, log₁₀ of gamma's multiple). Over those, the error has a
+long valley, along which C falls as gamma rises, often with several dips; and a plateau at large C.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from lssvm_fast._kernels import Kernel, KernelOperator, make_operator
+from lssvm_fast._kernels import Kernel
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning.held_out import HeldOut, held_out
+from lssvm_fast._tuning.criterion import Criterion
+from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.minimize import compass_search, descend
-from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats
 
-# A position is (log₁₀ of C · mean weight · mean of K's diagonal, log₁₀ of gamma's multiple).
 LOW, HIGH = np.array([-3.0, -4.0]), np.array([7.0, 7.0])
-SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]
-SCAN_ROWS = 1200  # a larger sample takes its start from a search on a third of its rows
-SINGLE_ROWS, SINGLE_REACH = 600, 2e3  # from so many rows, and up to this C · weight · |K|, float32 can steer
-# The error has a long valley, along which C falls as gamma rises, often with several dips; and a plateau at large C.
-HOPS = np.array([(-0.7, 0), (0.7, -0.7), (1.4, -1.3), (-0.7, 0.7)])
-NEARBY = np.array([(0, 0), (0.4, 0), (0, 0.2), (0.3, -0.25)])
+SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]  # both sides of the valley
+FIRST_NARROW_SCAN = 1.8  # a decade past the scan's narrowest kernel
+NEARBY = np.array([(0, 0), (0.4, 0), (0, 0.2), (0.3, -0.25)])  # more rows want a little more C, and a narrower kernel
+HOPS = np.array([(-0.7, 0), (0.7, -0.7), (1.4, -1.3), (-0.7, 0.7)])  # off the plateau, and along the valley
+MOST_HOPS = 3
+RADIUS_AFTER_SCAN, RADIUS_AFTER_HOP, RADIUS_AFTER_START = 0.7, 0.5, 0.4  # about the spacing of the points known by then
 GAIN = 1e-3  # a relative drop in error that is not worth another factorisation
 
-Scorer = Callable[[Sample, HeldOut], float]
+SCAN_ROWS = 1200  # a larger sample takes its start from a search on a third of its rows, at a 27th of the cost
+NEARLY_BEST = 1.15  # of that search's error: a dip that may turn out the best with all of the rows
+TYPICAL_TRIALS = 30  # for the progress bar
+
+
+class Space(NamedTuple):
+    """What is searched. `Cs` and `kernels`, where given, fix that axis to a grid."""
+
+    base: Kernel  # whose gamma's multiples are searched
+    Cs: list[float] | None = None
+    kernels: list[Kernel] | None = None
 
 
 @dataclass
 class Trial:
     C: float
-    kernel: Kernel
-    multiple: float  # of the base gamma; NaN for a given gamma
+    family: Kernel
+    multiple: float  # of the family's gamma; NaN if it is used as it is
     position: Floats
     error: float = math.inf
     score: float = -math.inf
     is_exact: bool = True
 
     @property
+    def kernel(self) -> Kernel:
+        """Made on demand, since it may have a gamma for each of a million features."""
+        return self.family if math.isnan(self.multiple) else self.family.with_gamma(self.family.gamma * self.multiple)
+
+    @property
     def loss(self) -> tuple[float, float]:
         return -self.score, self.error
 
 
-@dataclass(frozen=True)
-class Criterion:
-    """The weighted mean squared error, with each target in units of its `target_scales`; and the caller's score."""
-
-    bias: str
-    target_scales: Floats
-    unit: float  # of the error, as it is reported
-    scorer: Scorer | None
-
-    def judge(self, sample: Sample, held: HeldOut) -> tuple[float, float]:
-        weights = held.weights
-        errors = (sample.targets[:, held.rows] - held.outputs) / self.target_scales[:, None]
-        error = float((errors * errors * weights).sum() / (weights.sum() * len(errors)))
-        if not math.isfinite(error):
-            return math.inf, -math.inf
-        score = -error * self.unit * self.unit if self.scorer is None else self.scorer(sample, held)
-        return error, -math.inf if math.isnan(score) else score
-
-
 class Search:
-    """The trials on one sample. `Cs` and `kernels`, where given, fix that axis to a grid."""
+    """The trials on one validator's sample."""
 
-    def __init__(
-        self,
-        sample: Sample,
-        criterion: Criterion,
-        base: Kernel,
-        Cs: list[float] | None,
-        kernels: list[Kernel] | None,
-        progress: Progress,
-    ) -> None:
-        self.sample, self.criterion, self.base, self.Cs, self.progress = sample, criterion, base, Cs, progress
-        # Without its constant, a polynomial kernel's gamma does only what C does.
-        self.kernels = kernels if base.uses_gamma and (base.name != "poly" or base.coef0 or kernels) else [base]
+    def __init__(self, validator: Validator, criterion: Criterion, space: Space, progress: Progress) -> None:
+        self.validator = validator
+        self.sample = validator.sample
+        self.criterion = criterion
+        self.space = space
+        self.progress = progress
         self.trials: list[Trial] = []
-        self.best_held: tuple[Trial, HeldOut] | None = None
-        self._operator: KernelOperator | None = None
+        self._best_exact: tuple[Trial, HeldOut] | None = None
         self._refusal: ValueError | None = None
-        self._mean_weight = float(sample.weights.mean())
+
+        # One search runs for each pair of these. None leaves that axis free.
+        kernels: list[Kernel | None] = [None] if space.base.gamma_shapes_it else [space.base]
+        if space.kernels and space.base.uses_gamma:
+            kernels = [*space.kernels]
+        Cs: list[float | None] = [*space.Cs] if space.Cs else [None]
+        self._grid = list(product(kernels, Cs))
 
     @property
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.loss)
 
-    def _operator_for(self, kernel: Kernel) -> KernelOperator:
-        if self._operator is None or (self._operator.kernel is not kernel and kernel.name != "precomputed"):
-            self._operator = make_operator(kernel, self.sample.X)
-        return self._operator
-
-    def _evaluate(self, trial: Trial, single: bool) -> None:
+    def _evaluate(self, trial: Trial, may_be_rough: bool) -> None:
+        trial.error, trial.score, trial.is_exact = math.inf, -math.inf, True
         try:
-            held = held_out(self._operator_for(trial.kernel), self.sample, trial.C, self.criterion.bias, single)
+            held = self.validator.held_out(trial.kernel, trial.C, may_be_rough)
         except np.linalg.LinAlgError:
-            if single:
-                self._evaluate(trial, False)
             return
+        trial.error = self.criterion.error(self.sample, held)
         try:
-            (trial.error, trial.score), trial.is_exact = self.criterion.judge(self.sample, held), not single
-        except ValueError as refusal:  # a scorer may refuse some outputs, as a logarithm does negative ones
-            trial.error, self._refusal = replace(self.criterion, scorer=None).judge(self.sample, held)[0], refusal
+            trial.score = self.criterion.score(self.sample, held, trial.error)
+        except ValueError as refusal:
+            self._refusal = refusal.with_traceback(None)  # whose frames would hold this search in a cycle
             return
-        if not single and (self.best_held is None or trial.loss < self.best_held[0].loss):
-            self.best_held = trial, held
+        trial.is_exact = held.is_exact
+        if held.is_exact and (self._best_exact is None or trial.loss < self._best_exact[0].loss):
+            self._best_exact = trial, held
 
-    def _try(self, position: Floats, C: float | None, kernel: Kernel | None) -> Trial:
-        multiple = math.nan if kernel else 10 ** float(position[1])
-        searching, kernel = C is None or kernel is None, kernel or replace(self.base, gamma=self.base.gamma * multiple)
-        operator = self._operator_for(kernel)
+    def _try(self, position: Floats, kernel: Kernel | None, C: float | None) -> Trial:
+        """The position gives whichever of the kernel and C is None."""
+        is_searching = kernel is None or C is None
+        multiple = 10 ** float(position[1]) if kernel is None else math.nan
+        trial = Trial(C or math.nan, kernel or self.space.base, multiple, position)
         if C is None:
-            size = 1.0 if kernel.name in ("rbf", "laplacian") else float(np.abs(operator.diagonal).mean()) or 1.0
-            C = 10 ** float(position[0]) / (self._mean_weight * size)
-        single = searching and self.sample.folds is None and self.sample.size >= SINGLE_ROWS and kernel.is_definite
-        single = single and C * self._mean_weight * operator.bound <= SINGLE_REACH and operator.allows_single
-        self.trials.append(trial := Trial(C, kernel, multiple, position))
-        self._evaluate(trial, single)
+            size = self.validator.diagonal_size(trial.kernel) or 1.0
+            trial.C = 10 ** float(position[0]) / (float(self.sample.weights.mean()) * size)
+        self.trials.append(trial)
+        self._evaluate(trial, may_be_rough=is_searching)
         if self.progress.shown:
-            expected = len(self.Cs or [0]) * len(self.kernels or [0]) * (30 if searching else 1)
+            expected = len(self._grid) * (TYPICAL_TRIALS if is_searching else 1)
             note = f"{self.sample.size:,} rows, {len(self.trials)} trials, best score {self.best.score:.4g}"
             self.progress.show(min(len(self.trials) / expected, 0.95), note)
         return trial
 
     def _scan(self) -> Floats:
-        """With few features, much narrower kernels still reach each row's neighbours."""
+        """With d features, neighbours are about n^(−1/d) apart. So with few, far narrower kernels still reach them."""
         narrowest = 2 * math.log10(self.sample.size) / self.sample.X.shape[1] - 0.5
-        return np.array([*SCAN, *((1, multiple) for multiple in np.arange(1.8, narrowest))])
+        return np.array([*SCAN, *((1, multiple) for multiple in np.arange(FIRST_NARROW_SCAN, narrowest))])
 
-    def _search(self, C: float | None, kernel: Kernel | None, start: Floats | None) -> None:
+    def _search(self, kernel: Kernel | None, C: float | None, start: Floats | None) -> None:
+        """Over the free axes. A point has only their coordinates."""
         free = np.array([C is None, kernel is None])
+        low, high = LOW[free], HIGH[free]
         seen: dict[tuple[float, ...], Trial] = {}
 
         def trial_at(point: Floats) -> Trial:
-            if (key := tuple(point.round(9).tolist())) not in seen:
+            key = tuple(point.round(9).tolist())
+            if key not in seen:
                 position = np.zeros(2)
                 position[free] = point
-                seen[key] = self._try(position, C, kernel)
+                seen[key] = self._try(position, kernel, C)
             return seen[key]
-
-        if not free.any():
-            self._try(np.zeros(2), C, kernel)
-            return
-        starts = self._scan() if start is None else np.vstack([start[0] + NEARBY, start[1:]])
-        low, high = LOW[free], HIGH[free]
-        radius = 0.7 if start is None else 0.4
 
         def loss(point: Floats) -> float:
             return math.log(trial_at(point).error + 1e-300)
 
-        best = descend(loss, starts[:, free], low, high, radius, GAIN)
-        for _ in range(3):
-            if min(loss(np.clip(best + hop, low, high)) for hop in HOPS[:, free]) > loss(best) - GAIN:
+        if not free.any():
+            trial_at(np.empty(0))
+            return
+        if start is None:
+            best = descend(loss, self._scan()[:, free], low, high, RADIUS_AFTER_SCAN, GAIN)
+        else:
+            starts = np.vstack([start[0] + NEARBY, start[1:]])
+            best = descend(loss, starts[:, free], low, high, RADIUS_AFTER_START, GAIN)
+        for _ in range(MOST_HOPS):
+            best_hop = min(loss(np.clip(best + hop, low, high)) for hop in HOPS[:, free])
+            if best_hop > loss(best) - GAIN:
                 break
-            best = descend(loss, [trial.position[free] for trial in seen.values()], low, high, 0.5, GAIN)
-        if self.criterion.scorer:
+            known = [trial.position[free] for trial in seen.values()]
+            best = descend(loss, known, low, high, RADIUS_AFTER_HOP, GAIN)
+        if self.criterion.scorer:  # the smooth error has led close to its best
             best = min(seen.values(), key=lambda trial: trial.loss).position[free]
             compass_search(lambda point: trial_at(point).loss, best, low, high)
 
     def _start_from_fewer_rows(self) -> Floats | None:
-        is_one_search = len(self.Cs or [0]) * len(self.kernels or [0]) == 1 and not (self.Cs and self.kernels)
+        is_one_search = len(self._grid) == 1 and None in self._grid[0]
         if self.sample.size <= SCAN_ROWS or not is_one_search:
             return None
-        if (fewer := self.sample.at_most(self.sample.size // 3)) is self.sample:
+        fewer = self.sample.at_most(self.sample.size // 3)
+        if fewer is self.sample:
             return None
-        smaller = Search(fewer, replace(self.criterion, scorer=None), self.base, self.Cs, self.kernels, self.progress)
+        smaller = Search(self.validator.on(fewer), replace(self.criterion, scorer=None), self.space, self.progress)
         smaller.explore()
-        bands: dict[int, Floats] = {}  # the best trial in each decade of gamma, if it is nearly as good as any
+        best_in_decade: dict[int, Floats] = {}  # of gamma
         for trial in sorted(smaller.trials, key=lambda trial: trial.error):
-            if trial.error <= 1.15 * smaller.best.error:
-                bands.setdefault(round(trial.position[1]), trial.position)
-        return np.array(list(bands.values()))
+            if trial.error <= NEARLY_BEST * smaller.best.error:
+                best_in_decade.setdefault(round(trial.position[1]), trial.position)
+        return np.array(list(best_in_decade.values()))
 
     def explore(self, start: Floats | None = None) -> None:
         """`start` has a row for each promising position, the best first."""
-        start = self._start_from_fewer_rows() if start is None else start
-        grid: Any = ((C, kernel) for kernel in self.kernels or [None] for C in self.Cs or [None])  # type: ignore[list-item]
-        for C, kernel in grid:
-            self._search(C, kernel, start)
+        if start is None:
+            start = self._start_from_fewer_rows()
+        for kernel, C in self._grid:
+            self._search(kernel, C, start)
 
     def conclude(self) -> tuple[Trial, HeldOut]:
-        """The best trial and its held-out outputs, in float64."""
-        while not (best := self.best).is_exact:
-            best.error, best.score, best.is_exact = math.inf, -math.inf, True
-            self._evaluate(best, False)
-        if self.best_held is None and self._refusal:
+        """The best trial and its held-out outputs, in full precision."""
+        while not self.best.is_exact:
+            self._evaluate(self.best, may_be_rough=False)
+        if self._best_exact is None and self._refusal:
             raise self._refusal
-        if self.best_held is None or self.best_held[0].error == math.inf:
+        if self._best_exact is None or self._best_exact[0].error == math.inf:
             raise ValueError("The system is singular, or overflows, at every C and gamma that was tried. Use lower Cs.")
-        return self.best_held
+        return self._best_exact

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lssvm_fast._config import configuration
-from lssvm_fast._io.atomic import replacing
+from lssvm_fast._io import replacing
 from lssvm_fast.bench._cases import DEFAULT_CASES, Case, make_case
 from lssvm_fast.bench._compare import run_case
 from lssvm_fast.bench._files import FORMATS, read_data

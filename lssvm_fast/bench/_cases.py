@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.preprocessing import scale
 
-from lssvm_fast._estimators.targets import check_labels, check_targets
+from lssvm_fast._estimators import check_labels, check_targets
 from lssvm_fast._kernels import make_kernel
 from lssvm_fast._validation import Floats, Rows, check_choice, check_count, check_length, check_number, check_rows
 
@@ -62,7 +62,7 @@ def make_case(
         X = sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     if not (isinstance(gamma, str) and gamma == "scale"):
         gamma = check_number(gamma, 'gamma, unless "scale",', 0)
-    return Case(name, X, y, regression, check_number(C, "C", 0), make_kernel(X, "rbf", gamma, 3, 0.0).gamma)
+    return Case(name, X, y, regression, check_number(C, "C", 0), make_kernel(X, "rbf", gamma).gamma)
 
 
 def generated(rows: int, features: int = 12, regression: bool = False, C: float = 10.0, classes: int = 2) -> Case:

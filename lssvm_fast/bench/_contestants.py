@@ -13,7 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 import lssvm_fast
-from lssvm_fast._resources import usable_memory
+from lssvm_fast._machine import usable_memory
 from lssvm_fast._validation import Floats
 from lssvm_fast.bench._cases import Case
 

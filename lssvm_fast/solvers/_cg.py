@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.exceptions import ConvergenceWarning
 
-from lssvm_fast import _core
+from lssvm_fast._linalg import DenseOperator, LinearSystem, Operator, PythonOperator, Refinement
 from lssvm_fast._validation import (
+    ASYMMETRY,
     Floats,
     check_callback,
     check_count,
@@ -20,37 +21,53 @@ from lssvm_fast._validation import (
     check_rows,
     check_symmetric,
 )
-from lssvm_fast.solvers._refinement import LinearSystem, Refinement
 from lssvm_fast.solvers._results import CGResult
 
 
-def _as_operator(matrix: Any, name: str, size: int | None = None) -> _core.Operator:
-    if sparse.issparse(matrix):
-        matrix = check_rows(matrix, name)
-        if matrix.shape[0] == matrix.shape[1] and abs(matrix - matrix.T).max() > 1e-5 * abs(matrix).max():
-            raise ValueError(f"{name} must be symmetric.")
-    elif not hasattr(matrix, "matvec"):
-        if size is None or not callable(matrix):
-            return _core.DenseOperator(check_symmetric(matrix, name))
-        return _checked_operator(lambda columns: np.column_stack([matrix(c) for c in columns.T]), name, size)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"{name} must be square, but its shape is {matrix.shape}.")
-    operator = aslinearoperator(matrix)
-    if sparse.issparse(matrix):
-        return _checked_operator(operator.matmat, name, matrix.shape[0])
-    return _checked_operator(
-        lambda c: operator.matvec(c[:, 0]) if c.shape[1] == 1 else operator.matmat(c), name, matrix.shape[0]
-    )
+def _checked_operator(multiply: Callable[[Floats], Any], name: str, size: int) -> Operator:
+    """From the caller's way of multiplying a block of columns."""
 
-
-def _checked_operator(multiply: Callable[[Floats], Any], name: str, size: int) -> _core.Operator:
     def on_rows(rows: Floats) -> Floats:
         product = check_floats(np.asarray(multiply(rows.T)), f"The product with {name}")
         if product.size != rows.size:
             raise ValueError(f"{name} returned shape {product.shape} for shape {rows.T.shape}.")
         return product.T
 
-    return _core.PythonOperator(on_rows, size)
+    return PythonOperator(on_rows, size)
+
+
+def _require_square(matrix: Any, name: str) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, but its shape is {matrix.shape}.")
+
+
+def _as_operator(matrix: Any, name: str) -> Operator:
+    """From an array, a sparse matrix or a LinearOperator."""
+    if sparse.issparse(matrix):
+        matrix = check_rows(matrix, name)
+        _require_square(matrix, name)
+        if abs(matrix - matrix.T).max() > ASYMMETRY * abs(matrix).max():
+            raise ValueError(f"{name} must be symmetric.")
+        return _checked_operator(matrix.dot, name, matrix.shape[0])
+    if not hasattr(matrix, "matvec"):
+        return DenseOperator(check_symmetric(matrix, name))
+    _require_square(matrix, name)
+    operator = aslinearoperator(matrix)
+
+    def multiply(columns: Floats) -> Any:
+        return operator.matvec(columns[:, 0]) if columns.shape[1] == 1 else operator.matmat(columns)
+
+    return _checked_operator(multiply, name, matrix.shape[0])
+
+
+def _as_preconditioner(given: Any, size: int) -> Operator:
+    name = "preconditioner"
+    if callable(given) and not hasattr(given, "matvec"):
+        return _checked_operator(lambda columns: np.column_stack([given(c) for c in columns.T]), name, size)
+    inverse = _as_operator(given, name)
+    if inverse.size != size:
+        raise ValueError(f"{name} has {inverse.size} rows, but A has {size}.")
+    return inverse
 
 
 def cg(
@@ -90,18 +107,22 @@ def cg(
     numpy.linalg.LinAlgError
         A kind of `ValueError`, if A or the preconditioner turns out not to be positive definite.
     """
-    matrix, b = _as_operator(A, "A"), check_floats(b, "b")
+    matrix = _as_operator(A, "A")
+    b = check_floats(b, "b")
     check_length(b, "b", matrix.size, "A")
-    inverse = None if preconditioner is None else _as_operator(preconditioner, "preconditioner", matrix.size)
-    if inverse is not None and inverse.size != matrix.size:
-        raise ValueError(f"preconditioner has {inverse.size} rows, but A has {matrix.size}.")
-    if x0 is not None and (x0 := check_floats(x0, "x0")).shape != b.shape:
-        raise ValueError(f"x0 has shape {x0.shape}, but b has shape {b.shape}.")
+    inverse = None if preconditioner is None else _as_preconditioner(preconditioner, matrix.size)
+    start = None
+    if x0 is not None:
+        x0 = check_floats(x0, "x0")
+        if x0.shape != b.shape:
+            raise ValueError(f"x0 has shape {x0.shape}, but b has shape {b.shape}.")
+        start = x0.reshape(len(b), -1).T
     tol = check_number(tol, "tol", 0)
     max_iter = None if max_iter is None else check_count(max_iter, "max_iter", 0)
+
     system = LinearSystem(matrix, b.reshape(len(b), -1).T)
-    state = Refinement(system, tol, max_iter, None if x0 is None else x0.reshape(len(b), -1).T)
-    state.figure_scales = system.scales
+    state = Refinement(system, tol, max_iter, start)
+    state.figure_scales = system.scales  # the history is of absolute norms
 
     def unscaled(x: Floats) -> Floats:
         return (x.T * system.scales).reshape(b.shape)

@@ -1,15 +1,11 @@
-"""Running the one SMO loop: on the estimators' programmes, and on the caller's kernel matrix."""
+"""Takahashi and Nishi's SMO on the caller's kernel matrix."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from lssvm_fast import _core
-from lssvm_fast._kernels import KernelOperator
-from lssvm_fast._progress import SILENT, Progress
+from lssvm_fast._svm import Settings, classification_programme, lssvm_programme, solve_as_printed, warn_of_gap
 from lssvm_fast._validation import (
     Floats,
     check_callback,
@@ -21,106 +17,17 @@ from lssvm_fast._validation import (
     check_number,
     check_symmetric,
 )
-from lssvm_fast.solvers._programmes import Programme, Solution, classification_programme, lssvm_programme
 from lssvm_fast.solvers._results import SMOResult, SMOTrace
-from lssvm_fast.solvers._system import not_definite
-
-PAUSE = 200_000  # steps, or their worth in kernel entries, between looks at the progress bar
-BATCH_VARIABLES = 2**17  # of all the problems that are held at once
-SHARED_SIZE = 20_000  # a smaller problem, among others, gets one thread
 
 
-def step_limit(size: int, max_iter: int | None) -> int:
-    """Where the termination theorem does not hold, or is of no comfort, this cap on work ends the loop."""
-    return 20_000_000 + 5_000 * size if max_iter is None else max_iter
-
-
-def _start(
-    operator: KernelOperator,
-    programme: Programme,
-    tol: float,
-    max_iter: int | None,
-    **options: Any,
-) -> _core.SMO:
-    if single := len(programme.rows) > 100 and operator.allows_single:
-        # float32 helps only while its rounding of a full-length step stays under tol.
-        reach = max(programme.high.max(), -programme.low.min()) * operator.bound + 10 * programme.epsilon
-        single = reach * 2**-24 < tol
-    errors = operator.product_error(False), operator.product_error(True) if single else 0.0
-    return _core.SMO(
-        programme, operator.tiled(), operator.tiled(True) if single else None, errors, tol,
-        step_limit(len(programme.rows), max_iter), **options,
-    )  # fmt: skip
-
-
-def _refuse_breakdown(programme: Programme, loop: _core.Loop) -> None:
-    if loop.broke_down and programme.ridge is not None:
-        raise not_definite("smo")
-    if loop.broke_down:
-        raise ValueError(
-            "The SVM's objective is unbounded, or overflows. With C=inf, no kernel separates equal rows that have "
-            "different targets: use a finite C, and scale X."
-        )
-
-
-def _solution(programme: Programme, loop: _core.SMO) -> Solution:
-    _refuse_breakdown(programme, loop)
-    return Solution(
-        programme.rows, loop.state[0].copy(), loop.biases, loop.gap, loop.steps, loop.history, programme, loop.state
-    )
-
-
-def _next_batch(waiting: Iterator[Programme]) -> list[Programme]:
-    batch, variables = [], 0
-    for programme in waiting:
-        batch.append(programme)
-        variables += len(programme.rows) + 100
-        if variables > BATCH_VARIABLES:
-            break
-    return batch
-
-
-def solve_programmes(
-    operator: KernelOperator,
-    programmes: Iterable[Programme],
-    count: int,
-    tol: float,
-    max_iter: int | None,
-    progress: Progress = SILENT,
-    shrinking: bool = True,
-    cache_bytes: float = 0.0,
-) -> Iterator[Solution]:
-    """Solve `count` programmes on one kernel, side by side where that is faster."""
-    operator, waiting, done = operator.compiled, iter(programmes), 0
-    cache_bytes /= min(count, _core.get_thread_count())
-    while batch := _next_batch(waiting):
-        loops = [
-            _start(operator, programme, tol, max_iter, shrinking=shrinking, cache_bytes=cache_bytes, alone=count == 1)
-            for programme in batch
-        ]
-        small = [loop for programme, loop in zip(batch, loops, strict=True) if len(programme.rows) < SHARED_SIZE]
-        while len(small := [loop for loop in small if loop.running]) > 1:
-            _core.advance_together(small, PAUSE)
-        for programme, loop in zip(batch, loops, strict=True):
-            while loop.running:
-                loop.advance(PAUSE)
-                if count == 1:
-                    progress.approach("gap", loop.gap, tol)
-            done += 1
-            if count > 1:
-                progress.show(done / count, f"gap {loop.gap:.1e}")
-            yield _solution(programme, loop)
-
-
-def warn_of_gap(gap: float, tol: float, max_iter: int | None, steps: int) -> None:
-    if gap <= tol:
-        return
-    cause = f"max_iter={max_iter}" if steps == max_iter else "too little progress; try scaling, or a lower C"
-    message = (
-        f"Solver terminated early ({cause}).  Consider pre-processing your data with StandardScaler or MinMaxScaler. "
-        f"It reached a KKT gap of {gap:.3g}, with tol={tol:g}."
-    )
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+def _check_each_C(C: Any, size: int, finite: bool) -> Floats:
+    if np.ndim(C) == 0:
+        return np.full(size, check_number(C, "C", 0, finite=finite))
+    values = check_floats(C, "C", (1,))
+    check_length(values, "C", size, "K")
+    if values.min() <= 0:
+        raise ValueError("C must be positive.")
+    return values
 
 
 def smo(
@@ -162,32 +69,33 @@ def smo(
     -------
     SMOResult
     """
-    K, y = check_symmetric(K, "K"), check_floats(y, "y", (1,))
+    K = check_symmetric(K, "K")
+    y = check_floats(y, "y", (1,))
     check_length(y, "y", len(K), "K")
     is_svm = check_choice(problem, "problem", ("svm", "lssvm")) == "svm"
-    bounds = (
-        np.full(len(y), check_number(C, "C", 0, finite=not is_svm)) if np.ndim(C) == 0 else check_floats(C, "C", (1,))
-    )
-    check_length(bounds, "C", len(K), "K")
-    if bounds.min() <= 0:
-        raise ValueError("C must be positive.")
+    each_C = _check_each_C(C, len(K), finite=not is_svm)
     if is_svm and not (np.abs(y) == 1).all():
         raise ValueError("y must hold only -1 and +1.")
-    tol, report = check_number(tol, "tol", 0), check_callback(callback)
     max_iter = None if max_iter is None else check_count(max_iter, "max_iter", 0)
+    settings = Settings(check_number(tol, "tol", 0), max_iter)
     second_order = check_choice(selection, "selection", ("first", "second")) == "second"
-    trace, signs = check_flag(trace, "trace"), y if is_svm else 1.0
-    programme = classification_programme(np.arange(len(y)), y, bounds) if is_svm else lssvm_programme(y, 1 / bounds)
-    loop = _core.PaperSMO(K, programme, tol, step_limit(len(y), max_iter), second_order, trace)
-    while loop.running:
-        steps = loop.steps
-        loop.advance(1 if report else PAUSE)
-        if report and loop.steps > steps:
-            report(loop.solution * signs + 0.0)
-    _refuse_breakdown(programme, loop)
-    solution = Solution(programme.rows, loop.solution, [loop.bias], loop.gap, loop.steps, loop.history)
-    warn_of_gap(solution.gap, tol, max_iter, solution.steps)
-    log = solution.history.reshape(-1, 5 if trace else 1)
-    steps_taken = SMOTrace(log[:, :2].astype(np.intp), log[:, 2].copy(), -np.cumsum(log[:, 3])) if trace else None
-    x, gap = solution.coef * signs + 0.0, max(solution.gap, 0.0)
-    return SMOResult(x, solution.steps, gap <= tol, log[:, -1].copy(), solution.biases[0], gap, steps_taken)
+    traced = check_flag(trace, "trace")
+    report = check_callback(callback)
+
+    def alpha(coef: Floats) -> Floats:
+        return np.abs(coef) if is_svm else coef
+
+    programme = classification_programme(np.arange(len(y)), y, each_C) if is_svm else lssvm_programme(y, 1 / each_C)
+    on_step = report and (lambda coef: report(alpha(coef)))
+    solution, steps = solve_as_printed(K, programme, settings, second_order, traced, on_step)
+    warn_of_gap(solution, settings, stacklevel=2)
+    gap = max(solution.gap, 0.0)
+    return SMOResult(
+        x=alpha(solution.coef),
+        n_iter=solution.steps,
+        converged=gap <= settings.tol,
+        history=solution.history,
+        bias=solution.intercept,
+        gap=gap,
+        trace=None if steps is None else SMOTrace(*steps),
+    )

@@ -5,11 +5,12 @@ from lssvm_fast._loops.tiles.panels cimport Layout
 cdef class Matrix:
     cdef Layout layout
     cdef readonly bint single
-    cdef readonly object array
+    cdef object array
 
 
 cdef class SymmetricMatrix(Operator):
     cdef Layout layout
     cdef readonly bint single
-    cdef readonly object array
+    cdef object array
+    cdef object panel(self, Py_ssize_t top)
     cdef int check_fit(self, Matrix other, Py_ssize_t size) except -1

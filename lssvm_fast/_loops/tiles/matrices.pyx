@@ -54,8 +54,8 @@ cdef class Matrix:
         return self.array[:, :columns].transpose(0, 2, 1).reshape(len(self.array) * PANEL, columns)[:rows]
 
     def rows(self, index, Py_ssize_t left=0):
-        """A new matrix of these rows, from column `left` on."""
-        return Matrix.from_array(self.array[index // PANEL, left:self.layout.columns, index % PANEL], self.single)
+        """An array of these rows, from column `left` on."""
+        return self.array[index // PANEL, left:self.layout.columns, index % PANEL]
 
     def widened(self, Py_ssize_t columns):
         """A copy with so many columns, of which the new ones are unset."""
@@ -114,6 +114,12 @@ cdef class SymmetricMatrix(Operator):
         matrix.array.fill(0)
         return matrix
 
+    @staticmethod
+    def from_array(array):
+        matrix = SymmetricMatrix.zeros(len(array))
+        matrix.set_rows(0, array)
+        return matrix
+
     def __reduce__(self):  # Dask's workers send their sums
         return SymmetricMatrix, (self.size, self.single), self.array
 
@@ -131,7 +137,7 @@ cdef class SymmetricMatrix(Operator):
             check(copy_triangle(&self.layout, &copy.layout))
         return copy
 
-    def panel(self, Py_ssize_t top):
+    cdef object panel(self, Py_ssize_t top):
         """A view of up to 64 rows from `top`, as far as the end of their diagonal tile."""
         cdef Py_ssize_t index = top // PANEL, first = index * (index + 1) // 2 * TILE
         return self.array[first:first + (index + 1) * TILE].reshape(-1, PANEL).T[:self.size - top, :self.size]
@@ -154,7 +160,7 @@ cdef class SymmetricMatrix(Operator):
         return out
 
     def is_finite(self):
-        return bool(np.isfinite(self.array).all())
+        return bool(np.isfinite(self.array.min()) and np.isfinite(self.array.max()))
 
     def diagonal(self):
         values = np.empty(self.size)

@@ -1,0 +1,42 @@
+"""Bringing an earlier release's model up to date. Model files and pickles both come through here.
+
+A state is a model's `vars`: its parameters and its fitted attributes. A step may rename and rearrange those, but never
+changes what the model predicts, nor its parameters.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+State: TypeAlias = dict[str, Any]
+
+
+def _from_version_1(state: State) -> None:
+    if "_formula" in state:  # it was a list, with a degree and a coef0 for every kernel
+        name, degree, coef0, centred = state.pop("_formula")
+        parameters = {
+            "poly": {"degree": degree, "coef0": coef0},
+            "sigmoid": {"coef0": coef0},
+            "callable": {"function": state.pop("_function", None)},
+        }
+        state["_kernel"] = {"name": name, "parameters": parameters.get(name, {}), "centred": centred}
+    if "cv_results_" in state:  # each trial had its whole gamma
+        trials = state.pop("cv_results_")
+        state["_trials"] = trials | {"gamma_scale": np.ones(len(trials["param_C"]))}
+
+
+STEPS: dict[int, Callable[[State], None]] = {1: _from_version_1}
+FORMAT_VERSION = len(STEPS) + 1
+
+
+def upgraded(state: State, version: int) -> State:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"This model has format version {version}, which is newer than the {FORMAT_VERSION} that this release "
+            "reads. Upgrade lssvm_fast."
+        )
+    state = dict(state)
+    for old_version in range(version, FORMAT_VERSION):
+        STEPS[old_version](state)
+    return state

@@ -1,0 +1,239 @@
+"""What each part of a plan for an LS-SVM would cost, from facts about the system and the machine's table of rates.
+
+Time is in the table's unit, one float64 multiply-add. No clock is read, so plans repeat. The rates are measured. The
+other figures count the passes that the code makes, or, where they say "fitted", were fitted to the steps and times
+of problems like those in `benchmarks/test_auto_sweep.py`, which shows what they lead to.
+"""
+
+import math
+from typing import NamedTuple
+
+from lssvm_fast._kernels import SINGLE_ROUNDING, LinearForm
+from lssvm_fast._lazy import lazy
+from lssvm_fast._linalg import PANEL_ROWS, SymmetricMatrix
+from lssvm_fast._machine import BLOCKS, CACHE_BYTES, Rates
+
+# Vectors that a solve holds at its fullest: for each target (CG's five, the targets as given and as scaled, the
+# answer and its residual before and after a correction, a start, and two temporary ones), and for the system itself.
+VECTORS_PER_TARGET, SHARED_VECTORS = 14, 12
+
+RIDGE_RANGE = (1e-20, 1e20)  # that float32 can hold, with its square
+USEFUL_SINGLE_PRODUCTS = 3e-3  # of `single_error`; beyond, the rounds cost more than float32 saves (fitted)
+USEFUL_SINGLE_FACTOR = 0.3  # of `single_error`; beyond, the float32 factorisation is likely to fail
+ROUND_GAINS = (2e-5, 0.1)  # float32's own sums allow no better; and a round that gains less is not worth its check
+RESTART_STEPS = 2  # that a new round loses, for each RESTART_LENGTH steps of the run and once more (fitted)
+RESTART_LENGTH = 40
+SUBSTITUTION_READS = 3  # two passes over the factor, on one thread, take as long as so many threaded products (fitted)
+
+
+def vector_bytes(size: int, count: int) -> int:
+    return 8 * size * (VECTORS_PER_TARGET * count + SHARED_VECTORS)
+
+
+class Facts(NamedTuple):
+    """All that the planner knows of a system before anything is built."""
+
+    size: int
+    targets: int
+    tol: float
+    memory: float  # bytes for matrices
+    least_ridge: float
+    most_ridge: float
+    bound: float  # on the size of K's entries
+    trace_over_ridge: float  # Σ |K[i, i]| / ridge[i]
+    entry_cost: float  # multiply-adds for an entry's measure
+    allows_single: bool
+    linear_form: LinearForm | None = None
+
+
+class Products(NamedTuple):
+    """A way of multiplying by K."""
+
+    single: bool
+    stored: bool
+
+
+ON_THE_FLY = Products(single=False, stored=False)
+
+
+class Way(NamedTuple):
+    """What it takes to iterate with some products."""
+
+    products: Products
+    bytes: int
+    each_step: float
+    restarts: int  # rounds after the first
+    once: float  # storing K, and the float64 check after each round
+
+
+class Iteration(NamedTuple):
+    cost: float
+    products: Products
+
+
+class Costs:
+    def __init__(self, facts: Facts, rates: Rates) -> None:
+        self.facts = facts
+        self.rates = rates
+        self.size = facts.size
+        self.entries = facts.size**2 / 2
+        self.digits = max(-math.log10(facts.tol), 1.0)
+
+    def _speed(self, single: bool) -> float:
+        return self.rates.single if single else 1.0
+
+    def fits(self, single: bool) -> bool:
+        """Whether a whole factor does."""
+        return SymmetricMatrix.bytes_for(self.size, single) <= self.facts.memory
+
+    # float32
+
+    @lazy
+    def single_error(self) -> float:
+        """About how much of a residual is left after a perfect solve with K rounded to float32.
+
+        Independent errors of size e in a matrix's entries have a norm of about e √n, and ‖Z⁻¹‖ is at most 1 / ridge.
+        """
+        facts = self.facts
+        if not (facts.allows_single and RIDGE_RANGE[0] < facts.least_ridge <= facts.most_ridge < RIDGE_RANGE[1]):
+            return math.inf
+        return SINGLE_ROUNDING * facts.bound * math.sqrt(self.size) / facts.least_ridge
+
+    @property
+    def round_gain(self) -> float:
+        """How far a round on float32 products should take the residual, before float64 looks at it."""
+        return min(max(self.single_error, ROUND_GAINS[0]), ROUND_GAINS[1])
+
+    def _steps_at(self, gain: float) -> int:
+        """If each multiplies the residual by `gain`."""
+        return math.ceil(self.digits / -math.log10(gain))
+
+    @property
+    def single_factor_steps(self) -> int:
+        """With a float32 factor as its preconditioner, each CG step gains `single_error`, or float32's six digits."""
+        return max(2, self._steps_at(min(self.single_error + 1e-6, USEFUL_SINGLE_FACTOR)))
+
+    # Passes over a matrix
+
+    def reading(self, entries: float, single: bool) -> float:
+        """Multiplying by a stored matrix and by its transpose: bound by memory, or with many targets by arithmetic."""
+        in_cache = entries * (4 if single else 8) <= CACHE_BYTES
+        memory = self.rates.read_cache if in_cache else self.rates.read_memory
+        arithmetic = self.rates.read_cache + self.rates.each_vector * (self.facts.targets - 1)
+        return entries * max(memory, arithmetic) * self._speed(single)
+
+    @property
+    def _entry(self) -> float:
+        return self.facts.entry_cost + self.rates.formula
+
+    def filling(self, single: bool) -> float:
+        return self.entries * (self._entry + self.rates.write) * self._speed(single)
+
+    def product(self, products: Products) -> float:
+        if products.stored:
+            return self.reading(self.entries, products.single)
+        if linear := self.facts.linear_form:  # X (Xᵀ v), for each target
+            each_value = self.rates.sparse_linear if linear.is_sparse else self.rates.dense_linear
+            return self.facts.targets * linear.stored_values * each_value
+        return self.entries * (self._entry + self.rates.each_vector * self.facts.targets) * self._speed(products.single)
+
+    # Conjugate gradients
+
+    def _way(self, products: Products) -> Way:
+        rounds = self._steps_at(self.round_gain) if products.single else 1
+        check = self.product(ON_THE_FLY if products.single else products) + self.rates.python_round
+        once, size = rounds * check, 0
+        if products.stored:
+            once += self.filling(products.single)
+            size = SymmetricMatrix.bytes_for(self.size, products.single)
+        return Way(products, size, self.product(products), rounds - 1, once)
+
+    @lazy
+    def _ways(self) -> list[Way]:
+        precisions = (False, True) if self.single_error < USEFUL_SINGLE_PRODUCTS else (False,)
+        return [self._way(Products(single, stored)) for single in precisions for stored in (False, True)]
+
+    def iterating(self, steps: float, preconditioner: float, memory: float, singles: bool = True) -> Iteration:
+        """The cheapest way to take so many CG steps, each with a preconditioner of that cost, and to check them."""
+        # A step's waking of threads is a small part of a round's Python.
+        overhead = self.rates.cg_row * self.size * self.facts.targets + self.rates.python_round / 20
+        options = []
+        for way in self._ways:
+            if way.bytes <= max(memory, 0) and (singles or not way.products.single):
+                lost_steps = way.restarts * RESTART_STEPS * (1 + steps / RESTART_LENGTH)
+                cost = way.once + (steps + lost_steps) * (way.each_step + preconditioner + overhead)
+                options.append(Iteration(cost, way.products))
+        return min(options)
+
+    # Whole factors
+
+    def _substituting(self, single: bool) -> float:
+        return SUBSTITUTION_READS * self.reading(self.entries, single)
+
+    def iterating_on_factor(self, steps: float, single: bool) -> Iteration:
+        room = self.facts.memory - SymmetricMatrix.bytes_for(self.size, single)
+        return self.iterating(steps, self._substituting(single), room, singles=False)
+
+    @lazy
+    def double_factor(self) -> float:
+        """A direct solve: n³ / 6 multiply-adds, a solve for the targets, a lighter one for η, and the check."""
+        if not self.fits(False):
+            return math.inf
+        solving = 1.5 * self._substituting(False) + self.product(ON_THE_FLY) + self.rates.python_round
+        return self.filling(False) + self.size**3 / 6 + solving
+
+    @lazy
+    def single_factor(self) -> float:
+        """CG with a float32 factor as its preconditioner."""
+        if not self.fits(True) or self.single_error > USEFUL_SINGLE_FACTOR:
+            return math.inf
+        iteration = self.iterating_on_factor(self.single_factor_steps, True)
+        # If CG stores K, the factor starts as a rounded copy of that.
+        filling = self.entries * self.rates.write if iteration.products.stored else self.filling(True)
+        factoring = self.size**3 / 6 * self.rates.single + self.rates.python_round
+        return filling + factoring + self._substituting(True) + iteration.cost
+
+    # Low-rank factors
+
+    def low_rank_bytes(self, rank: int, single: bool, growing: bool = True) -> float:
+        """The factor, held twice while it grows; then its Gram matrix, and a block of its transpose for that."""
+        factor = (self.size + PANEL_ROWS) * rank
+        gram = rank * (rank + PANEL_ROWS) + BLOCKS.gram_rows * rank
+        return ((2 if growing else 1) * factor + gram) * (4 if single else 8)
+
+    def _woodbury(self, rank: int, single: bool) -> float:
+        """Transposing a factor, which writes it again, then its Gram matrix and that one's factor."""
+        transposing = self.size * rank * 5 * self.rates.write
+        return (transposing + self.size * rank**2 / 2 + rank**3 / 6) * self._speed(single)
+
+    @lazy
+    def primal(self) -> float:
+        """For K = X Xᵀ, Woodbury's identity is the solve in the primal. It is for X with few columns."""
+        linear = self.facts.linear_form
+        if linear is None or 2 * linear.features > self.size:
+            return math.inf
+        if self.low_rank_bytes(linear.features + PANEL_ROWS, False) > self.facts.memory:
+            return math.inf
+        storing = self.size * linear.features * 5 * self.rates.write
+        return storing + self._woodbury(linear.features, False) + 2 * self.product(ON_THE_FLY)
+
+    def growing(self, rank: int, new_rank: int, single: bool) -> float:
+        new_columns = self.size * (new_rank - rank) * self._entry
+        moving = self.size * new_rank * 3 * self.rates.write  # copied, divided and measured
+        arithmetic = self.size * (new_rank**2 - rank**2) / 2 + new_rank**3 / 6
+        probing = 6 * self.rates.python_round + 8 * self.rates.cg_row * self.size  # and drawing the rows (fitted)
+        return (new_columns + moving + arithmetic) * self._speed(single) + probing
+
+    def low_rank_steps(self, spread: float) -> float:
+        """CG's steps grow with the digits, and with the root of the condition number, 1 + spread.
+
+        The constants are fitted to eight digits, over kernels, ranks and C. They are usually within a factor of 1.5.
+        """
+        return self.digits / 8 * (3 + 10 * math.sqrt(spread))
+
+    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, singles: bool = True) -> Iteration:
+        room = self.facts.memory - self.low_rank_bytes(rank, single, growing=False)
+        # Two passes over the factor, and the small substitutions, which are all latency (fitted).
+        preconditioner = 2 * self.reading(self.size * rank, single) + 10 * rank**2
+        iteration = self.iterating(steps, preconditioner, room, singles)
+        return Iteration(iteration.cost + self._woodbury(rank, single), iteration.products)

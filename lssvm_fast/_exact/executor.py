@@ -1,0 +1,206 @@
+"""Carrying out the planner's steps: building matrices and factors, and freeing those that are no longer wanted."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lssvm_fast._exact.bordered import ldl_corrector
+from lssvm_fast._exact.costs import Costs, Facts, Products
+from lssvm_fast._exact.planning import LAST_RESORT, TINY, Known, Measure, OldFactor, Plan, next_step
+from lssvm_fast._exact.spectrum import Sketch, sketch_of
+from lssvm_fast._exact.system import LSSVMSystem
+from lssvm_fast._kernels import KernelOperator, not_definite
+from lssvm_fast._linalg import (
+    Cholesky,
+    Corrector,
+    LowRank,
+    Operator,
+    Refinement,
+    SymmetricMatrix,
+    shifted_cholesky,
+    woodbury,
+)
+from lssvm_fast._machine import RATES, Budget
+from lssvm_fast._validation import Floats
+
+ADVICE = "Raise max_memory, or use SparseLSSVMClassifier or SparseLSSVMRegressor."
+# Of n times K's diagonal. A definite kernel fails by rounding alone, and a slightly larger ridge then gives a factor
+# to refine with.
+SHIFTS = (0, 1e-15, 1e-13, 1e-11)
+SINGLE_SHARE = 1 / 4  # of the memory, at most, goes to float32 rows
+AIM = 0.9  # of the goal, so that the true residual passes where CG's running one does
+
+
+class KeptFactor(NamedTuple):
+    factor: Cholesky
+    ridge: Floats
+
+
+@dataclass
+class Workspace:
+    """What solves have built for one kernel matrix. It holds for any C, weights, targets and bias."""
+
+    operator: KernelOperator
+    stored: SymmetricMatrix | None = None  # K
+    low_rank: LowRank | None = None
+    whole: KeptFactor | None = None
+
+
+def measure_facts(system: LSSVMSystem, tol: float, memory: float) -> Facts:
+    operator = system.operator
+    affords_single = system.size > TINY and operator.single_bytes <= SINGLE_SHARE * memory
+    allows_single = affords_single and operator.allows_single
+    return Facts(
+        size=system.size,
+        targets=system.count,
+        tol=tol,
+        memory=memory - operator.single_bytes if allows_single else memory,
+        least_ridge=system.least_ridge,
+        most_ridge=system.most_ridge,
+        bound=operator.bound,
+        trace_over_ridge=float((np.abs(operator.diagonal) / system.ridge).sum()),
+        entry_cost=operator.entry_cost,
+        allows_single=allows_single,
+        linear_form=operator.linear_form,
+    )
+
+
+class Executor:
+    """Each method first frees what its plan does not use, so that the planner's counts of bytes hold."""
+
+    def __init__(self, system: LSSVMSystem, state: Refinement, workspace: Workspace, budget: Budget) -> None:
+        self.system = system
+        self.state = state
+        self.workspace = workspace
+        self.budget = budget
+        self.costs = Costs(measure_facts(system, state.tol, budget.left), RATES)
+
+    def correctors(self, direct: bool) -> Iterator[tuple[str, Corrector]]:
+        """Each with its plan's name. The next is asked for only once the one before it has failed and is let go."""
+        known = Known(direct, old_factor=self._old_factor())
+        while chosen := next_step(self.costs, known):
+            route, step = chosen
+            if isinstance(step, Measure):
+                known = known._replace(route=route, sketch=self._measure(step, known.sketch))
+                continue
+            if step.inverse == "ldl" and not direct:
+                raise not_definite("pcg")
+            corrector = self.corrector(step)
+            if corrector is None:
+                failed = step.inverse == "new factor"
+            else:
+                yield step.name, corrector
+                del corrector
+                failed = self.state.broke_down and not self.system.operator.is_definite
+            known = Known(direct, route + 1, self._old_factor(), indefinite=failed and route == LAST_RESORT)
+
+    def _old_factor(self) -> OldFactor | None:
+        kept = self.workspace.whole
+        if kept is None or kept.factor.nbytes > self.costs.facts.memory:
+            return None
+        ratios = self.system.ridge / kept.ridge
+        return OldFactor(kept.factor.single, max(ratios.max(), 1) / min(ratios.min(), 1) - 1)
+
+    def has_exact_factor(self) -> bool:
+        return self._old_factor() == OldFactor(single=False, spread=0)
+
+    def keep_only(self, products: Products | None = None, low_rank: bool = False, whole: bool = False) -> None:
+        workspace = self.workspace
+        if workspace.stored is not None and products != Products(workspace.stored.single, stored=True):
+            workspace.stored = None
+            self.system.matrix = self.system.operator.product()
+        if not low_rank:
+            workspace.low_rank = None
+        if not whole:
+            workspace.whole = None
+
+    def _measure(self, step: Measure, earlier: Sketch | None) -> Sketch:
+        workspace, memory = self.workspace, self.costs.facts.memory
+
+        def bytes_at(rank: int) -> float:
+            assert workspace.low_rank is not None
+            return self.costs.low_rank_bytes(max(rank, workspace.low_rank.rank), workspace.low_rank.single)
+
+        if workspace.low_rank is None or (workspace.low_rank.single and not step.single) or bytes_at(0) > memory:
+            workspace.low_rank, earlier = LowRank(self.system.operator, step.single), None
+        # A stored K may serve the plan that comes of this, so it stays while there is room.
+        products = None
+        if workspace.stored is not None and workspace.stored.nbytes + bytes_at(step.rank) <= memory:
+            products = Products(workspace.stored.single, stored=True)
+        self.keep_only(products, low_rank=True)
+
+        if step.rank > workspace.low_rank.rank and not workspace.low_rank.grow(step.rank, self.system.ridge):
+            assert earlier is not None
+            return earlier._replace(can_grow=False)
+        return sketch_of(workspace.low_rank, self.system.ridge, earlier)
+
+    def kernel_product(self, products: Products) -> Operator:
+        if not products.stored:
+            return self.system.operator.product(products.single)
+        if self.workspace.stored is None:
+            self.workspace.stored = self.system.operator.matrix(products.single)
+        if not products.single:  # it serves the checks too
+            self.system.matrix = self.workspace.stored
+        return self.workspace.stored
+
+    def _new_factor(self, single: bool, products: Products | None) -> Cholesky | None:
+        operator, ridge = self.system.operator, self.system.ridge
+        if products and products.stored:
+            self.kernel_product(products)
+        stored = self.workspace.stored
+
+        def build() -> SymmetricMatrix:
+            Z = operator.matrix(single) if stored is None else stored.copy(single)
+            Z.add_diagonal(ridge)
+            return Z
+
+        shifts = SHIFTS if operator.is_definite and not single else SHIFTS[:1]
+        factor = shifted_cholesky(build, operator.size * operator.diagonal, shifts)
+        self.workspace.whole = KeptFactor(factor, ridge) if factor else None
+        return factor
+
+    def _inverse(self, plan: Plan) -> Operator | None:
+        """Of Z, or None if the plan's way of making it fails."""
+        operator, ridge, workspace = self.system.operator, self.system.ridge, self.workspace
+        if plan.inverse == "diagonal":
+            return LowRank(operator, single=False).preconditioner(ridge)
+        if plan.inverse == "low rank":
+            assert workspace.low_rank is not None
+            return workspace.low_rank.preconditioner(ridge)
+        if plan.inverse == "primal":
+            return woodbury(operator.linear_factor(), ridge)
+        if plan.inverse == "old factor":
+            assert workspace.whole is not None
+            return workspace.whole.factor.inverse
+        factor = self._new_factor(plan.single, plan.products)
+        return factor.inverse if factor else None
+
+    def corrector(self, plan: Plan) -> Corrector | None:
+        self.keep_only(plan.products, low_rank=plan.inverse == "low rank", whole=plan.inverse == "old factor")
+        if plan.inverse == "ldl":
+            return ldl_corrector(self.system, self.budget)
+        inverse = self._inverse(plan)
+        if inverse is None:
+            return None
+        solve = self.system.inverse_with_bias(inverse)
+        if plan.products is None:
+            return lambda residual, goals: solve(residual)
+        matrix = self.system.with_bias(self.kernel_product(plan.products))
+        in_rounds = plan.products.single
+
+        def correct(residual: Floats, goals: Floats) -> Floats | None:
+            goals = self._round_goals(residual, AIM * goals) if in_rounds else AIM * goals
+            return self.state.run_cg(matrix, residual, goals, solve, plan.patience)
+
+        return correct
+
+    def _round_goals(self, residual: Floats, goals: Floats) -> Floats:
+        """Go the remaining way in equal rounds, each within float32's reach."""
+        norms = self.system.norms(residual)
+        unfinished = norms > goals
+        remaining = float(np.min(goals[unfinished] / norms[unfinished]))
+        rounds = math.ceil(math.log(remaining) / math.log(self.costs.round_gain))
+        return np.maximum(goals, norms * remaining ** (1 / rounds))

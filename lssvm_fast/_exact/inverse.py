@@ -1,0 +1,66 @@
+"""The LS-SVM's inverse, which gives its outputs on rows that it was not trained on.
+
+Let H be the inverse of the system, so that α = H y. Leaving out the rows E leaves them the errors H[E, E]⁻¹ α[E].
+With η = Z⁻¹ 1 and s as in `_linalg/bias.py`, H is Z⁻¹ − η ηᵀ / s.
+"""
+
+import numpy as np
+
+from lssvm_fast._kernels import KernelOperator
+from lssvm_fast._linalg import BiasElimination, Cholesky, Factor, Indefinite, SymmetricMatrix, cholesky, solve_symmetric
+from lssvm_fast._validation import Floats, Indices
+
+BYTES_PER_ENTRY = 24  # of K: the factor, its inverse, and rows gathered from that or a fold's own factor
+
+
+def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
+    """α over this is the error of one of a row's copies, when the others stay. `diagonal` is H's."""
+    return (diagonal + (copies - 1) / ridge) / copies
+
+
+class Inverse:
+    """Of the LS-SVM on the operator's rows, or on those in `index`. Raises LinAlgError where that is singular."""
+
+    def __init__(
+        self, operator: KernelOperator, ridge: Floats, bias: str, single: bool = False, index: Indices | None = None
+    ) -> None:
+        def build() -> SymmetricMatrix:
+            Z = operator.matrix(single, index)
+            Z.add_diagonal(ridge)
+            return Z
+
+        factor: Factor | None = cholesky(build())
+        if factor is None and (operator.is_definite or single):
+            raise np.linalg.LinAlgError("The system is singular to rounding.")
+        self._factor = factor or Indefinite(build().to_array())
+        self._bias = bias
+        self._elimination = BiasElimination(self._factor.solve(np.ones((1, len(ridge))))[0], bias)
+
+    @property
+    def is_definite(self) -> bool:
+        return isinstance(self._factor, Cholesky)
+
+    def solve(self, targets: Floats) -> tuple[Floats, Floats]:
+        """α and b."""
+        return self._elimination.split(self._factor.solve(targets))
+
+    def solve_leading(self, count: int, targets: Floats) -> tuple[Floats, Floats]:
+        """Of the LS-SVM on the first `count` rows alone, with α padded with zeros. Only if `is_definite`."""
+        assert isinstance(self._factor, Cholesky)
+        solved = self._factor.solve_leading(count, np.vstack([targets, np.ones(self._factor.size)]))
+        return BiasElimination(solved[-1], self._bias).split(solved[:-1])
+
+    def diagonal(self) -> Floats:
+        """Of H."""
+        return self._factor.inverse_diagonal() - self._elimination.share * self._elimination.eta**2
+
+    def block(self, rows: Indices) -> Floats:
+        """H[rows, rows]"""
+        eta = self._elimination.eta[rows]
+        block = self._factor.inverse_block(rows)
+        block -= np.outer(self._elimination.share * eta, eta)
+        return block
+
+    def errors_without(self, rows: Indices, coef: Floats) -> Floats:
+        """On these rows, of the model that was trained on all the others. `coef` is the whole model's."""
+        return solve_symmetric(self.block(rows), coef[:, rows])

@@ -1,0 +1,201 @@
+"""The plans of `solver="auto"` and `"pcg"`, as a pure function from what is known to what to do next.
+
+The routes are looked at in order. Each passes, asks for a low-rank factor to be measured, or gives a plan. If a plan
+fails, the routes after it get their turn. `executor.py` does the measuring and the solving.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from lssvm_fast._exact.costs import ON_THE_FLY, Costs, Products
+from lssvm_fast._exact.spectrum import Sketch
+from lssvm_fast._kernels import SINGLE_ROUNDING
+from lssvm_fast._linalg import PANEL_ROWS
+
+TINY = 200  # rows; up to here, nothing beats a direct solve
+SMALL = 512  # rows; up to here, measuring a low-rank factor costs more than a direct solve
+
+# Where ‖K‖ is at most so many ridges, the condition number is at most 11, and CG needs about so many steps.
+DOMINANT_RIDGE, DOMINANT_STEPS = 10, 8
+COARSE_STEPS = 15  # at least, while the remainder is large: a sample misses the few close pairs of a narrow kernel
+LEAST_PATIENCE = 20  # steps; a forecast of fewer is too rough to give up on
+DOUBLE_FACTOR_PATIENCE = 100  # it needs one or two steps, unless rounding has spoiled it
+
+RANK_STEP = 1.3  # between the ranks that are compared
+HOPE = 0.8  # of a rival's cost: forecasts err on the hopeful side, and growth is wasted if the rival wins after all
+WORTHWHILE = 0.95  # of the best cost so far; a smaller gain is within the forecast's error
+# Smooth kernels beat the forecast. So while the spread is large, a look is taken if it costs under this share.
+CHEAP_LOOK, LARGE_SPREAD = 0.012, 10
+
+
+class OldFactor(NamedTuple):
+    """A whole factor of the same K with another ridge, which is still a preconditioner."""
+
+    single: bool
+    spread: float  # of the ratios of the two ridges, which bounds that of the preconditioned eigenvalues
+
+
+class Known(NamedTuple):
+    direct: bool  # whether plans other than preconditioned CG are allowed
+    route: int = 0  # those before it have had their turn
+    old_factor: OldFactor | None = None
+    sketch: Sketch | None = None
+    indefinite: bool = False
+
+
+class Measure(NamedTuple):
+    """Have a low-rank factor of at least this rank and precision, and sketch it."""
+
+    rank: int
+    single: bool
+
+
+class Plan(NamedTuple):
+    inverse: str  # of Z, exact or not: "diagonal", "low rank", "primal", "old factor", "new factor" or "ldl"
+    single: bool = False  # its precision
+    products: Products | None = None  # for CG. None applies the inverse directly
+    patience: float = math.inf  # CG's steps, after which the next plan would have been cheaper
+
+    @property
+    def name(self) -> str:
+        """As `solver_` gives it."""
+        if self.products is None:
+            return "cholesky" if self.inverse == "new factor" else self.inverse
+        if self.inverse in ("old factor", "new factor"):
+            return "pcg-float32-cholesky" if self.single else "pcg-float64-cholesky"
+        return "pcg-low-rank" if self.products.stored else "pcg-matrix-free"
+
+
+Step: TypeAlias = Measure | Plan
+
+
+def _promising_rank(costs: Costs, sketch: Sketch, rival: float) -> int:
+    """The rank at which growing and then iterating is forecast to cost least; the present one if none beats it."""
+
+    def iterating(rank: int, spread: float) -> float:
+        return costs.iterating_on_low_rank(rank, costs.low_rank_steps(spread), sketch.single).cost
+
+    without_growth = min(HOPE * rival, iterating(sketch.rank, sketch.spread))
+    best_cost, best_rank, rank = without_growth, sketch.rank, sketch.rank
+    while True:
+        rank = PANEL_ROWS * max(1, math.ceil(RANK_STEP * rank / PANEL_ROWS))
+        growing = costs.growing(sketch.rank, rank, sketch.single)
+        is_too_large = rank > costs.size / 2 or costs.low_rank_bytes(rank, sketch.single) > costs.facts.memory
+        if is_too_large or growing > best_cost:
+            return best_rank
+        cost = (growing + iterating(rank, sketch.spread_at(rank))) / WORTHWHILE
+        if cost < best_cost:
+            best_cost, best_rank = cost, rank
+        elif best_cost == without_growth and sketch.spread > LARGE_SPREAD and growing < CHEAP_LOOK * without_growth:
+            best_rank = rank
+
+
+def _low_rank(costs: Costs, sketch: Sketch | None, rival: float, singles: bool = True) -> Step | None:
+    """Grow a low-rank factor while that is forecast to repay itself, and use it if that beats the `rival` cost."""
+    # Woodbury's identity cancels, by as much as K's trace is larger than the ridge.
+    cancellation = SINGLE_ROUNDING * costs.facts.trace_over_ridge
+    single = singles and costs.single_error < math.inf and cancellation < 0.5
+    if sketch is None or (sketch.single and not single):
+        return Measure(0, single)
+    if sketch.can_grow and (goal := _promising_rank(costs, sketch, rival)) > sketch.rank:
+        farthest = 2 * max(sketch.rank, PANEL_ROWS)  # the forecast is trusted for one doubling
+        return Measure(min(goal, farthest), sketch.single)
+    steps = costs.low_rank_steps(sketch.spread)
+    cost = costs.iterating_on_low_rank(sketch.rank, steps, sketch.single).cost
+    if not cost < rival:
+        return None
+    patience = max(LEAST_PATIENCE, steps * rival / cost)
+    if sketch.is_coarse:
+        steps = max(steps, COARSE_STEPS)
+    products = costs.iterating_on_low_rank(sketch.rank, steps, sketch.single, singles).products
+    return Plan("low rank", sketch.single, products, patience)
+
+
+def _has_primal(costs: Costs, known: Known) -> bool:
+    return known.direct and costs.primal < math.inf
+
+
+def _is_small(costs: Costs) -> bool:
+    return costs.size <= SMALL and costs.fits(single=False)
+
+
+def _dominant_ridge(costs: Costs, known: Known) -> Step | None:
+    facts = costs.facts
+    if facts.size <= TINY or facts.bound * facts.size >= DOMINANT_RIDGE * facts.least_ridge:
+        return None
+    if _has_primal(costs, known):
+        return None
+    products = costs.iterating(DOMINANT_STEPS, 0, facts.memory).products
+    return Plan("diagonal", products=products, patience=1.5 * LEAST_PATIENCE)
+
+
+def _low_rank_before_primal(costs: Costs, known: Known) -> Step | None:
+    """Only where the primal costs more than a short run of CG would, with its measuring."""
+    if not _has_primal(costs, known):
+        return None
+    short_run = LEAST_PATIENCE * costs.product(ON_THE_FLY) + 10 * costs.rates.python_round
+    return _low_rank(costs, known.sketch, costs.primal) if costs.primal > short_run else None
+
+
+def _primal(costs: Costs, known: Known) -> Step | None:
+    return Plan("primal") if _has_primal(costs, known) else None
+
+
+def _old_factor(costs: Costs, known: Known) -> Step | None:
+    old = known.old_factor
+    if old is None or _is_small(costs):
+        return None
+    steps = costs.single_factor_steps + costs.digits * math.sqrt(old.spread)
+    cost, products = costs.iterating_on_factor(steps, old.single)
+    if cost >= min(costs.single_factor, costs.double_factor):
+        return None
+    return Plan("old factor", old.single, products, patience=2 * steps)
+
+
+def _low_rank_before_factor(costs: Costs, known: Known) -> Step | None:
+    if _is_small(costs):
+        return None
+    return _low_rank(costs, known.sketch, min(costs.single_factor, costs.double_factor))
+
+
+def _single_factor(costs: Costs, known: Known) -> Step | None:
+    if _is_small(costs) or not costs.single_factor < costs.double_factor:
+        return None
+    products = costs.iterating_on_factor(costs.single_factor_steps, True).products
+    each_step = costs.iterating_on_factor(LEAST_PATIENCE, True).cost / LEAST_PATIENCE
+    return Plan("new factor", True, products, patience=max(LEAST_PATIENCE, costs.double_factor / each_step))
+
+
+def _last_resort(costs: Costs, known: Known) -> Step | None:
+    """All in float64: a whole factor if it fits, and otherwise CG for as long as it takes."""
+    if not costs.fits(single=False):
+        return _low_rank(costs, known.sketch, math.inf, singles=False)
+    if known.direct:
+        return Plan("new factor")
+    return Plan("new factor", products=ON_THE_FLY, patience=DOUBLE_FACTOR_PATIENCE)
+
+
+def _indefinite(costs: Costs, known: Known) -> Step | None:
+    return Plan("ldl") if known.indefinite else None
+
+
+ROUTES: tuple[Callable[[Costs, Known], Step | None], ...] = (
+    _dominant_ridge,
+    _low_rank_before_primal,
+    _primal,
+    _old_factor,
+    _low_rank_before_factor,
+    _single_factor,
+    _last_resort,
+    _indefinite,
+)
+LAST_RESORT = ROUTES.index(_last_resort)
+
+
+def next_step(costs: Costs, known: Known) -> tuple[int, Step] | None:
+    """The first route that has something to do, and what that is. None means that every route has had its turn."""
+    for route in range(known.route, len(ROUTES)):
+        if (step := ROUTES[route](costs, known)) is not None:
+            return route, step
+    return None

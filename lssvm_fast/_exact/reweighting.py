@@ -1,0 +1,116 @@
+"""Iterative reweighting against outliers.
+
+A row with few neighbours pulls the fit to itself, so its own residual hides an outlier. Rows are therefore judged by
+their leave-one-out error, against the error to be expected there. In a Gaussian process's terms, that has the variance
+noise + doubt: noise is 1 / C, and doubt is how little the other rows say about this one. Where doubt is 0, this is
+the usual reweighting by residuals.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssvm_fast._exact.costs import vector_bytes
+from lssvm_fast._exact.executor import Workspace
+from lssvm_fast._exact.inverse import BYTES_PER_ENTRY, Inverse
+from lssvm_fast._exact.solve import LSSVMSolution, Settings, solve_lssvm
+from lssvm_fast._kernels import KernelOperator
+from lssvm_fast._progress import Progress
+from lssvm_fast._validation import Floats
+
+LEAST_WEIGHT = 1e-8  # keeps every row in the system
+SETTLED = 1e-3  # a change of weight that is far below the weights' own sampling error
+DOUBT_ROWS = 5000  # doubt costs a factorisation; with more rows, it is taken as 0
+DOUBT_ROUNDS = (0, 2, 5, 9)  # in which it is measured anew: often while the weights move most
+HUBER_ROUNDS = 4  # outliers distort the first fit, and the weightings that discard rows need a sound one
+SPREAD_ROUNDS = 15  # then the spread is fixed, so that the rounds settle
+
+# Of an error's size, in robust standard deviations. The constants give about 95% efficiency on normal noise.
+WEIGHTINGS: dict[str, Callable[[Floats], Floats]] = {
+    "huber": lambda size: np.minimum(1.345 / size, 1),
+    "hampel": lambda size: np.interp(size, [0, 2, 4, 8], [0, 2, 2, 0]) / size,
+    "logistic": lambda size: np.tanh(size / 1.205) / (size / 1.205),
+    "myriad": lambda size: 1 / (1 + (size / 2.385) ** 2),
+}
+
+NORMAL_MEDIAN = 0.6745  # of the sizes of standard normal errors
+LEAST_SPREAD = 1e-12  # of the largest target. Where most rows are fitted exactly, the spread would fall to 0
+
+
+class Reweighted(NamedTuple):
+    solution: LSSVMSolution
+    weights: Floats  # the robust ones, from 0 to 1
+    rounds: int
+    change: float  # that another round would make to a weight
+
+
+def _spreads(sizes: Floats, weights: Floats) -> Floats:
+    """Each target's weighted median size, scaled to estimate the standard deviation of normal noise."""
+    order = sizes.argsort(axis=1)
+    middles = (weights[order].cumsum(axis=1) >= weights.sum() / 2).argmax(axis=1)
+    targets = np.arange(len(sizes))
+    return sizes[targets, order[targets, middles]] / NORMAL_MEDIAN
+
+
+def _doubts(operator: KernelOperator, ridge: Floats, bias: str) -> Floats:
+    """A row's leave-one-out variance is 1 / H[i, i], of which its ridge is the noise."""
+    try:
+        inverse = Inverse(operator, ridge, bias)
+    except np.linalg.LinAlgError:
+        return np.zeros(len(ridge))
+    if not inverse.is_definite:  # an indefinite kernel has no variances
+        return np.zeros(len(ridge))
+    return np.maximum(np.nan_to_num(1 / inverse.diagonal() - ridge, posinf=0), 0)
+
+
+@np.errstate(all="ignore")
+def reweight(
+    operator: KernelOperator,
+    targets: Floats,
+    given_weights: Floats,
+    has_replicates: NDArray[np.bool_],
+    C: float,
+    settings: Settings,
+    weighting: str,
+    most_rounds: int,
+    progress: Progress,
+) -> Reweighted:
+    size = operator.size
+    doubt_bytes = BYTES_PER_ENTRY * size**2
+    uses_doubt = size <= DOUBT_ROWS and 2 * doubt_bytes + vector_bytes(size, len(targets)) <= settings.budget.left
+    if uses_doubt:  # the solves keep their matrices meanwhile
+        settings = settings._replace(budget=settings.budget.less(doubt_bytes, "Reweighting", "Raise max_memory."))
+    workspace = Workspace(operator)
+    solution = solve_lssvm(workspace, targets, given_weights, C, settings)
+    weights, doubts = np.ones(size), np.zeros(size)
+    noise = 1 / (C * given_weights.mean())
+    least_spreads = LEAST_SPREAD * np.abs(targets).max(axis=1) + 1e-290
+
+    for rounds in range(most_rounds + 1):
+        ridge = 1 / (C * given_weights * weights)
+        if uses_doubt and rounds in DOUBT_ROUNDS:
+            doubts = np.where(has_replicates, 0, _doubts(operator, ridge, settings.bias))  # they vouch for each other
+        residuals = targets - operator.product()(solution.coef) - solution.intercepts[:, None]
+        left_out_errors = residuals * (1 + doubts / ridge)
+        inflation = 1 + doubts / noise  # of a row's variance
+        sizes = np.abs(left_out_errors) / np.sqrt(inflation)
+        if rounds < SPREAD_ROUNDS:
+            spreads = np.maximum(_spreads(sizes, given_weights), least_spreads)
+
+        # Several targets share a weight, by the root mean square of their standardised errors.
+        standardised = np.sqrt(((sizes / spreads[:, None]) ** 2).mean(axis=0))
+        is_early = rounds < min(HUBER_ROUNDS, most_rounds - 1)
+        trust = WEIGHTINGS["huber" if is_early else weighting](np.clip(standardised, 1e-100, 1e100))
+        # This weight divides the row's whole variance, noise + doubt, by its trust.
+        proposed = np.clip(trust / (trust + inflation * (1 - trust)), LEAST_WEIGHT, 1)
+        change = float(np.abs(proposed - weights).max())
+        progress.approach("change of weights", change, SETTLED)
+        if (change <= SETTLED and not is_early) or rounds == most_rounds:
+            break
+
+        weights = proposed
+        update = solve_lssvm(workspace, targets, given_weights * weights, C, settings, solution.coef)
+        solution = update if update.steps else solution._replace(residual=update.residual)
+    return Reweighted(solution, weights, rounds, change)

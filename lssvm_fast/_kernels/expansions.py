@@ -1,0 +1,104 @@
+"""The one prediction path: sums of kernel values at the support vectors."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lssvm_fast import _core
+from lssvm_fast._kernels.operators import KernelOperator, segment_products
+from lssvm_fast._linalg import PANEL_ROWS
+from lssvm_fast._validation import Floats, Indices, Rows, dense
+
+BLOCK_VALUES = 2**21  # bounds the memory that a block of rows takes
+
+
+class Expansion:
+    """Σ coef[t, j] · k(x, support vector j), summed apart over each segment of j between `bounds`.
+
+    This class is the sum of no support vectors. Each subclass has its own way to the kernel's values.
+    """
+
+    def __init__(self, kernel_name: str, coef: Floats, bounds: Indices | None, values_per_row: int = 0) -> None:
+        self._kernel_name = kernel_name
+        self._coef = np.ascontiguousarray(coef, np.float64)
+        self._bounds = np.array([0, coef.shape[1]] if bounds is None else bounds, np.intp)
+        self._segments = len(self._bounds) - 1
+        self._values_per_row = self._segments * len(coef) + values_per_row
+
+    def _sums(self, X: Rows) -> Floats:
+        return np.zeros((self._segments, len(self._coef), X.shape[0]))
+
+    def __call__(self, X: Rows, finish: Callable[[Floats], Any], clean: Callable[[Any], Rows] | None = None) -> Any:
+        """`finish` turns one block's sums, of shape (segments, targets, rows), into results with a row each.
+
+        `clean` converts and checks each block, so that a large X is never copied whole.
+        """
+        rows = X.shape[0]
+        height = max(PANEL_ROWS, BLOCK_VALUES // (self._values_per_row + X.size // rows))
+        results = []
+        for top in range(0, rows, height):
+            block = X if rows <= height else X[top : top + height]
+            sums = self._sums(block if clean is None else clean(block))
+            if not _core.all_finite(sums):
+                raise ValueError(
+                    f"The {self._kernel_name} kernel overflows on this X. Scale it as the training rows were."
+                )
+            results.append(finish(sums))
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+class OperatorExpansion(Expansion):
+    def __init__(self, kernel_name: str, operator: KernelOperator, coef: Floats, bounds: Indices | None) -> None:
+        super().__init__(kernel_name, coef, bounds, operator.values_per_row)
+        self._operator = operator
+
+    def _sums(self, X: Rows) -> Floats:
+        return self._operator.cross_product(X, self._coef, self._bounds)
+
+
+class PrecomputedExpansion(Expansion):
+    """X holds the kernel's values at all of the training rows, of which `support` are wanted."""
+
+    def __init__(self, kernel_name: str, support: Indices, coef: Floats, bounds: Indices | None) -> None:
+        super().__init__(kernel_name, coef, bounds, len(support))
+        self._support = support
+
+    def _sums(self, X: Rows) -> Floats:
+        if self._segments > 1:
+            return segment_products(dense(X[:, self._support]), self._coef, self._bounds)
+        coef = np.zeros((X.shape[1], len(self._coef)))  # quicker than gathering the columns of X
+        coef[self._support] = self._coef.T
+        return (X @ coef).T[None]
+
+
+class LinearExpansion(Expansion):
+    """xᵀ Σ coef · vector, whose sum is taken once."""
+
+    def __init__(self, kernel_name: str, vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> None:
+        super().__init__(kernel_name, coef, bounds)
+        self._weights = linear_weights(vectors, self._coef, bounds, centred).T
+
+    def _sums(self, X: Rows) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = dense(X @ self._weights).T
+        return np.ascontiguousarray(sums).reshape(self._segments, len(self._coef), X.shape[0])
+
+
+def linear_weights(vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> Any:
+    """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse.
+
+    `centred` is for coefficients that sum to 0 over each problem, on vectors with a large offset: see
+    `Linear.with_origin`. Only sums over a whole problem then mean anything.
+    """
+    if centred and vectors.shape[0]:
+        vectors = dense(vectors)
+        vectors = vectors - vectors.mean(axis=0)
+    if bounds is None:
+        return (vectors.T @ coef.T).T
+    parts = [slice(first, stop) for first, stop in pairwise(bounds)]
+    if not sparse.issparse(vectors):
+        return np.vstack([coef[:, part] @ vectors[part] for part in parts])
+    return sparse.vstack([sparse.csr_array(coef[:, part]) @ sparse.csr_array(vectors[part]) for part in parts], "csr")

@@ -1,0 +1,139 @@
+"""The built-in kernels, with scikit-learn's formulas. docs/architecture.md says how to add one.
+
+As in families.py, s is the kernel's measure of a pair of rows, weighted by gamma.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lssvm_fast._kernels.expansions import Expansion, LinearExpansion
+from lssvm_fast._kernels.families import DistanceKernel, DotKernel
+from lssvm_fast._kernels.gamma import column_moments
+from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
+from lssvm_fast._kernels.transform import InputTransform
+from lssvm_fast._validation import Floats, Indices, Rows, check_count, check_number
+
+
+@dataclass(frozen=True)
+class RBF(DistanceKernel):
+    """exp(−s), for s = gamma ‖x − z‖²"""
+
+    name = "rbf"
+    libsvm_name = "rbf"
+    measure = "squared"
+    formula = "exponential"
+
+    def slope(self, s: Floats) -> Floats:
+        return -np.exp(-s)
+
+
+@dataclass(frozen=True)
+class Laplacian(DistanceKernel):
+    """exp(−s), for s = gamma ‖x − z‖₁"""
+
+    name = "laplacian"
+    measure = "absolute"
+    formula = "exponential"
+
+    def slope(self, s: Floats) -> Floats:
+        return -np.exp(-s)
+
+
+@dataclass(frozen=True)
+class Linear(DotKernel):
+    """xᵀz"""
+
+    name = "linear"
+    libsvm_name = "linear"
+    formula = None
+
+    @property
+    def uses_gamma(self) -> bool:
+        return False
+
+    @property
+    def is_definite(self) -> bool:
+        return True
+
+    def diagonal(self, reaches: Floats) -> Floats:
+        return reaches
+
+    def size(self, s: float) -> float:
+        return s
+
+    def amplification(self, s: float) -> float:
+        return s
+
+    def with_origin(self, X: Rows) -> Self:
+        """Where the coefficients sum to 0, moving the origin changes only the intercept.
+
+        With a large offset in the features and no move, xᵀz and Σ α x both cancel, and the model is wrong by far more
+        than its residual shows. Sparse rows have no such offset, and a move would fill them in.
+        """
+        if suits_sparse(X):
+            return self
+        means, variances = column_moments(spaced_rows(X), None)
+        with np.errstate(over="ignore"):
+            is_far = (means * means).sum() > 4 * variances.sum()  # nearer than two spreads, it costs under a digit
+        return replace(self, transform=InputTransform(self.gamma, means)) if is_far else self
+
+    def expansion(
+        self, vectors: Rows, support: Indices, coef: Floats, bounds: Indices | None = None, centred: bool = False
+    ) -> Expansion:
+        return LinearExpansion(self.name, vectors, coef, bounds, centred)
+
+
+@dataclass(frozen=True)
+class Polynomial(DotKernel):
+    """(s + coef0) ^ degree, for s = gamma xᵀz"""
+
+    name = "poly"
+    libsvm_name = "polynomial"
+    formula = "polynomial"
+    degree: int = 3
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_count(self.degree, "degree", 0, 2**31 - 1)
+        check_number(self.coef0, "coef0")
+
+    @property
+    def gamma_shapes_it(self) -> bool:
+        return self.coef0 != 0
+
+    @property
+    def is_definite(self) -> bool:
+        return self.coef0 >= 0
+
+    def diagonal(self, reaches: Floats) -> Floats:
+        return (reaches + self.coef0) ** self.degree
+
+    def size(self, s: float) -> float:
+        return (s + abs(self.coef0)) ** self.degree
+
+    def amplification(self, s: float) -> float:
+        return self.degree * self.size(s)
+
+
+@dataclass(frozen=True)
+class Sigmoid(DotKernel):
+    """tanh(s + coef0), for s = gamma xᵀz"""
+
+    name = "sigmoid"
+    libsvm_name = "sigmoid"
+    formula = "sigmoid"
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_number(self.coef0, "coef0")
+
+    def diagonal(self, reaches: Floats) -> Floats:
+        return np.tanh(reaches + self.coef0)
+
+    def size(self, s: float) -> float:
+        return np.tanh(s + abs(self.coef0))
+
+    def amplification(self, s: float) -> float:
+        return s + abs(self.coef0)  # tanh's slope is at most 1

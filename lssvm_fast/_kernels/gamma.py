@@ -1,0 +1,64 @@
+"""The rules that work gamma out from the data."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lssvm_fast import _core
+from lssvm_fast._kernels.storage import suits_sparse
+from lssvm_fast._validation import Floats, Rows, dense
+
+GAMMA_RULES = ("standard", "scale", "auto")
+ROUNDING = 4e-16  # a spread of this share of the values is their rounding, and so no spread
+UNDERFLOW = 1e-150  # the squares of smaller values may be 0
+
+
+def _sparse_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
+    rows, features = X.shape
+    shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
+    stored_shares = np.repeat(shares, np.diff(X.indptr))
+
+    def column_sums(values: Any) -> Floats:
+        return np.bincount(X.indices, stored_shares * values, features).astype(float)
+
+    in_every_row = np.bincount(X.indices, minlength=features) == rows
+    zero_shares = np.where(in_every_row, 0, np.maximum(1 - column_sums(1.0), 0))
+    means = column_sums(X.data)
+    means += column_sums(X.data - means[X.indices]) - zero_shares * means  # their rounding error
+    variances = column_sums((X.data - means[X.indices]) ** 2) + zero_shares * means**2
+    return means, variances
+
+
+def column_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The weighted mean and variance of each column."""
+    if sparse.issparse(X) and suits_sparse(X):
+        return _sparse_moments(X, weights)
+    return _core.column_moments(dense(X), weights)
+
+
+def _from_variances(variances: Any, sizes: Any, features: int, power: float, rule: str) -> Any:
+    """1 / (features · variance ^ power). Where there is no spread, the data stays unscaled."""
+    constant = np.sqrt(variances) <= ROUNDING * sizes
+    gamma = 1 / (features * np.where(constant, 1.0, variances**power))
+    may_have_underflowed = constant & (sizes > 0) & (sizes < UNDERFLOW)
+    if not (np.isfinite(variances).all() and np.isfinite(gamma).all()) or may_have_underflowed.any():
+        raise ValueError(f"The variance of X overflows or underflows, so gamma={rule!r} has no value. Scale X first.")
+    return gamma, constant
+
+
+@np.errstate(all="ignore")
+def gamma_by_rule(
+    rule: str, measure: str, X: Rows, weights: Floats | None, moments: tuple[Floats, Floats] | None
+) -> Any:
+    """`moments` are the columns' means and variances, where X is only a sample."""
+    features = X.shape[1]
+    if rule == "auto":
+        return 1 / features
+    means, variances = moments or column_moments(X, weights)
+    if rule == "standard" and measure != "dot":
+        power = 0.5 if measure == "absolute" else 1
+        return _from_variances(variances, np.abs(means), features, power, rule)[0]
+    overall_variance = variances.mean() + (means - means[0]).var()
+    gamma, constant = _from_variances(overall_variance, np.abs(means).max(), features, 1, rule)
+    return 1.0 if constant else float(gamma)  # as in scikit-learn

@@ -1,0 +1,26 @@
+"""Whether rows are better read as dense or as sparse, however the caller stores them."""
+
+import numpy as np
+from scipy import sparse
+
+from lssvm_fast._validation import Rows
+
+SPARSE_DENSITY = 0.25  # a sparse term costs about twice a dense one, and packing more than that
+LEAST_SPARSE_FEATURES = 32  # with fewer, the formula costs more than the terms that would be skipped
+LEAST_SPARSE_VALUES = 20_000  # a smaller table gets the same answer, to the bit, however it is stored
+
+
+def spaced_rows(X: Rows, count: int = 251) -> Rows:
+    """From `count` to twice as many, evenly spaced. A prime count seldom falls in step with the data."""
+    return X[:: max(1, X.shape[0] // count)].copy()
+
+
+def suits_sparse(X: Rows) -> bool:
+    """Whether skipping zeros is faster."""
+    rows, features = X.shape
+    if features < LEAST_SPARSE_FEATURES or rows * features < LEAST_SPARSE_VALUES:
+        return False
+    if sparse.issparse(X):
+        return X.nnz < SPARSE_DENSITY * rows * features
+    sample = X[:: max(1, rows // 61)]
+    return bool(np.count_nonzero(sample) < SPARSE_DENSITY * sample.size)

@@ -1,0 +1,66 @@
+"""Stored matrices, their factors, and the drivers of CG and FLR. It knows nothing of kernels or estimators.
+
+Vectors are always the rows of a float64 array. `single` means that a matrix is stored in float32.
+"""
+
+from lssvm_fast._core import (
+    PANEL_ROWS,
+    DenseOperator,
+    Diagonal,
+    Matrix,
+    Modified,
+    Operator,
+    PythonOperator,
+    SymmetricMatrix,
+    normalize_rows,
+    row_norms,
+)
+from lssvm_fast._linalg.bias import BIASES, BiasElimination, bias_share
+from lssvm_fast._linalg.factors import (
+    Cholesky,
+    Factor,
+    Indefinite,
+    cholesky,
+    shifted_cholesky,
+    solve_symmetric,
+    solve_upper,
+    woodbury,
+)
+from lssvm_fast._linalg.low_rank import LowRank
+from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
+from lssvm_fast._linalg.regression import Regression, forward_regression, refined_regression
+from lssvm_fast._linalg.selection import Terms, pruned, select_terms
+
+__all__ = [
+    "BIASES",
+    "PANEL_ROWS",
+    "BiasElimination",
+    "Cholesky",
+    "Corrector",
+    "DenseOperator",
+    "Diagonal",
+    "Factor",
+    "Indefinite",
+    "LinearSystem",
+    "LowRank",
+    "Matrix",
+    "Modified",
+    "Operator",
+    "PythonOperator",
+    "Refinement",
+    "Regression",
+    "SymmetricMatrix",
+    "Terms",
+    "bias_share",
+    "cholesky",
+    "forward_regression",
+    "normalize_rows",
+    "pruned",
+    "refined_regression",
+    "row_norms",
+    "select_terms",
+    "shifted_cholesky",
+    "solve_symmetric",
+    "solve_upper",
+    "woodbury",
+]

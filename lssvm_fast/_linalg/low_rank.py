@@ -1,0 +1,94 @@
+"""K ≈ F Fᵀ by randomly pivoted Cholesky, grown in blocks, and the preconditioner that it gives.
+
+For pivot rows P, with K[P, P] = L Lᵀ, the factor is F = K[:, P] L⁻ᵀ. More pivots only add columns to it.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from lssvm_fast._core import Diagonal, Matrix, Operator, SymmetricMatrix
+from lssvm_fast._linalg.factors import shifted_cholesky, woodbury
+from lssvm_fast._validation import Floats, Indices
+
+# Of a pivot's diagonal entry, in float64 and in float32: some hundred roundings, to bear pivots that repeat each other.
+DOUBLE_SHIFT, SINGLE_SHIFT = 1e-13, 1e-5
+TINY = 1e-30  # stands in for 0, and is still a normal float32
+
+
+class Source(Protocol):
+    """A symmetric matrix K whose entries are computed on demand."""
+
+    size: int
+
+    @property
+    def diagonal(self) -> Floats: ...
+
+    def matrix(self, single: bool = False, index: Indices | None = None) -> SymmetricMatrix: ...
+
+    def fill(self, matrix: Matrix, index: Indices, left: int) -> None: ...
+
+
+class LowRank:
+    """`remainder` is the diagonal of E = K − F Fᵀ. The factor serves any ridge, though one guides its pivots."""
+
+    def __init__(self, source: Source, single: bool) -> None:
+        self.single = single
+        self.remainder = np.maximum(source.diagonal, 0)
+        self._source = source
+        self._pivots = np.empty(0, np.intp)
+        self._factor: Matrix | None = None
+        self._random = np.random.default_rng(0)
+
+    @property
+    def rank(self) -> int:
+        return len(self._pivots)
+
+    def _draw(self, count: int, ridge: Floats) -> Indices:
+        """Rows that are not pivots, each as likely as its remainder is large beside its ridge."""
+        # The first arrivals of exponential clocks with those rates are such a draw, without replacement.
+        with np.errstate(divide="ignore", over="ignore"):
+            waits = self._random.exponential(size=len(ridge)) * ridge / self.remainder
+        waits = np.minimum(waits, np.finfo(float).max)  # a row with nothing left still comes before a pivot
+        waits[self._pivots] = np.inf
+        count = min(count, len(ridge) - self.rank)
+        return np.sort(np.argpartition(waits, count - 1)[:count])
+
+    def grow(self, rank: int, ridge: Floats) -> bool:
+        """To `rank`, from a multiple of 64. False means that K is not positive semi-definite."""
+        source, old_rank = self._source, self.rank
+        added = self._draw(rank - old_rank, ridge)
+        pivots = np.concatenate([self._pivots, added])
+        shift = SINGLE_SHIFT if self.single else DOUBLE_SHIFT
+        sizes = np.abs(source.diagonal[pivots]) + TINY / shift
+        corner = shifted_cholesky(lambda: source.matrix(self.single, pivots), sizes, [shift])
+        if corner is None:
+            return False
+        if self._factor is None:
+            self._factor = Matrix(source.size, len(pivots), self.single)
+        else:
+            self._factor = self._factor.widened(len(pivots))
+        source.fill(self._factor, added, old_rank)
+        corner.divide(self._factor, old_rank)
+        self.remainder = np.maximum(self.remainder - self._factor.squared_norms(old_rank), 0)
+        self._pivots = pivots
+        return True
+
+    def sample_correlations(self, count: int, ridge: Floats) -> Floats:
+        """E on up to `count` rows that are drawn as pivots would be, scaled to a unit diagonal."""
+        rows = self._draw(count, ridge)
+        block = self._source.matrix(self.single, rows)
+        if self._factor is not None:
+            block.add_outer(Matrix.from_array(self._factor.rows(rows), self.single), subtract=True)
+        scale = np.maximum(self.remainder[rows], TINY) ** -0.5
+        correlations = block.to_array() * scale * scale[:, None]
+        np.fill_diagonal(correlations, 1)
+        return correlations
+
+    def preconditioner(self, ridge: Floats) -> Operator | None:
+        """The inverse of F Fᵀ + diag(ridge + E's mean diagonal), or None if rounding swamps that."""
+        # One shift for all rows took fewer steps than each row's own remainder, on every data set tried.
+        shift = float((self.remainder / ridge).sum() / (1 / ridge).sum())
+        if self._factor is None:
+            return Diagonal(1 / (ridge + shift))
+        return woodbury(self._factor, ridge + shift)

@@ -1,0 +1,106 @@
+"""An exact LS-SVM's held-out outputs, from one factorisation where the folds allow. See `_exact/inverse.py`."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lssvm_fast._exact import Inverse, one_out_divisors
+from lssvm_fast._kernels import Kernel, KernelOperator
+from lssvm_fast._linalg import Matrix, normalize_rows
+from lssvm_fast._tuning.folds import Fold
+from lssvm_fast._tuning.held_out import HeldOut, Validator
+from lssvm_fast._validation import Floats
+
+SINGLE_ROWS = 600  # with fewer, Python's overhead hides what float32 saves
+SINGLE_CONDITION = 2e3  # up to this C · weight · |K|, float32's errors are well below the search's least gain
+LEAST_FOLDS = 5  # with fewer, fitting each fold is cheaper than the whole inverse and its blocks
+
+
+class _Folds:
+    """Each fold by the cheapest way that suits it. The whole inverse is made only if some fold wants it."""
+
+    def __init__(self, operator: KernelOperator, targets: Floats, ridge: Floats, bias: str) -> None:
+        self.operator = operator
+        self.targets = targets
+        self.ridge = ridge
+        self.bias = bias
+        self.coef: Floats | None = None  # of the model on all rows
+        self._inverse: Inverse | None = None
+
+    def _whole(self) -> Inverse:
+        if self._inverse is None:
+            self._inverse = Inverse(self.operator, self.ridge, self.bias)
+            self.coef = self._inverse.solve(self.targets)[0]
+        return self._inverse
+
+    def _model(self, fold: Fold) -> tuple[Floats, Floats]:
+        """α, with zeros for the rows that the fold does not train on, and b."""
+        train = fold.training_rows(self.operator.size)
+        is_the_past = fold.test.min() >= len(train) and np.array_equal(train, np.arange(len(train)))
+        if is_the_past and self._whole().is_definite:
+            return self._whole().solve_leading(len(train), self.targets)
+        inverse = Inverse(self.operator, self.ridge[train], self.bias, index=train)
+        own_coef, intercepts = inverse.solve(self.targets[:, train])
+        coef = np.zeros(self.targets.shape)
+        np.add.at(coef.T, train, own_coef.T)  # a row may be there twice
+        return coef, intercepts
+
+    def outputs(self, fold: Fold) -> Floats:
+        if fold.train is None and len(fold.test) <= self.operator.size / LEAST_FOLDS + 1:
+            whole = self._whole()
+            assert self.coef is not None
+            return self.targets[:, fold.test] - whole.errors_without(fold.test, self.coef)
+        coef, intercepts = self._model(fold)
+        K = Matrix(self.operator.size, len(fold.test))
+        self.operator.fill(K, fold.test, 0)
+        return K.product(coef, transposed=True) + intercepts[:, None]
+
+
+@dataclass
+class ClosedForm(Validator):
+    bias: str
+    _last: tuple[Kernel, KernelOperator] | None = field(default=None, init=False)
+
+    def _operator(self, kernel: Kernel) -> KernelOperator:
+        if self._last is None or self._last[0] != kernel:
+            self._last = None  # before the next one's rows are made
+            self._last = kernel, kernel.operator(self.sample.X)
+        return self._last[1]
+
+    def diagonal_size(self, kernel: Kernel) -> float:
+        return float(np.abs(self._operator(kernel).diagonal).mean())
+
+    def _suits_single(self, operator: KernelOperator, C: float) -> bool:
+        if self.sample.folds is not None or self.sample.size < SINGLE_ROWS or not operator.is_definite:
+            return False
+        return C * self.sample.weights.mean() * operator.bound <= SINGLE_CONDITION and operator.allows_single
+
+    def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
+        operator = self._operator(kernel)
+        if may_be_rough and self._suits_single(operator, C):
+            try:
+                return self._held_out(operator, C, single=True)
+            except np.linalg.LinAlgError:
+                pass
+        return self._held_out(operator, C, single=False)
+
+    def _held_out(self, operator: KernelOperator, C: float, single: bool) -> HeldOut:
+        sample = self.sample
+        shares = sample.weights / sample.weights.sum() if self.bias == "free" else None
+        targets, means, scales = normalize_rows(sample.targets, shares)
+        ridge = 1 / (C * sample.weights)
+        coef: Floats | None
+        if sample.folds is None:
+            inverse = Inverse(operator, ridge, self.bias, single)
+            coef = inverse.solve(targets)[0]
+            rows = np.arange(sample.size)
+            outputs = targets - coef / one_out_divisors(inverse.diagonal(), ridge, sample.copies)
+        else:
+            folds = _Folds(operator, targets, ridge, self.bias)
+            rows = np.concatenate([fold.test for fold in sample.folds])
+            outputs = np.hstack([folds.outputs(fold) for fold in sample.folds])
+            coef = folds.coef
+        outputs = outputs * scales[:, None] + means[:, None]
+        if coef is not None:
+            coef *= scales[:, None]
+        return HeldOut(rows, outputs, sample.weights[rows], coef, is_exact=not single)

@@ -1,0 +1,47 @@
+"""How good a set of held-out outputs is."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lssvm_fast._exact import shares_of
+from lssvm_fast._linalg import normalize_rows, row_norms
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._validation import Floats
+
+Scorer = Callable[[Sample, HeldOut], float]
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The weighted mean squared error, with each target in units of its `target_scales`; and the caller's score."""
+
+    target_scales: Floats
+    unit: float = 1.0  # of the error, as the default score reports it
+    scorer: Scorer | None = None
+
+    @staticmethod
+    def of(sample: Sample, scorer: Scorer | None) -> "Criterion":
+        """A classifier's targets are ±1 already. A regressor's count in units of their own spreads."""
+        if sample.codes is not None:
+            return Criterion(np.ones(len(sample.targets)), 1.0, scorer)
+        shares = shares_of(sample.weights)
+        centred, _, scales = normalize_rows(sample.targets, shares)
+        spreads = row_norms(centred, shares) * scales
+        spreads[spreads == 0] = 1
+        return Criterion(spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)
+
+    def error(self, sample: Sample, held: HeldOut) -> float:
+        errors = (sample.targets[:, held.rows] - held.outputs) / self.target_scales[:, None]
+        error = float((errors * errors * held.weights).sum() / (held.weights.sum() * len(errors)))
+        return error if math.isfinite(error) else math.inf
+
+    def score(self, sample: Sample, held: HeldOut, error: float) -> float:
+        """Greater is better. A scorer may refuse some outputs, as a logarithm does negative ones, by a ValueError."""
+        if self.scorer is None or error == math.inf:
+            return -error * self.unit * self.unit
+        score = self.scorer(sample, held)
+        return -math.inf if math.isnan(score) else score

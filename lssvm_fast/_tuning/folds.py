@@ -1,0 +1,51 @@
+"""Which rows are held out together, and which are trained on meanwhile."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lssvm_fast._validation import Indices
+
+
+@dataclass(frozen=True)
+class Fold:
+    test: Indices
+    train: Indices | None = None  # None means all the other rows; a row can repeat
+
+    def training_rows(self, size: int) -> Indices:
+        return np.delete(np.arange(size), self.test) if self.train is None else self.train
+
+
+def make_fold(train: Indices, test: Indices, size: int) -> Fold:
+    """Most splitters train on all that they do not test. Storing that would take n² memory for leave-one-out."""
+    covers_all = len(train) + len(test) == size and np.bincount(np.concatenate([train, test]), minlength=size).all()
+    return Fold(test) if covers_all else Fold(test, np.sort(train))
+
+
+def folds_of_groups(codes: Indices) -> list[Fold]:
+    """One group at a time. `codes` numbers each row's group from 0."""
+    ends = np.bincount(codes).cumsum()
+    return [Fold(rows) for rows in np.split(np.argsort(codes), ends[:-1])]
+
+
+def restricted(folds: Iterable[Fold], size: int, kept: Indices) -> list[Fold]:
+    """Folds of `size` rows, as folds of the `kept` ones, in that order. Those left with nothing to do are dropped."""
+    place_of = np.full(size, -1)
+    place_of[kept] = np.arange(len(kept))
+
+    def renumbered(rows: Indices) -> Indices:
+        places = place_of[rows]
+        return np.sort(places[places >= 0])
+
+    result = []
+    for fold in folds:
+        test = renumbered(fold.test)
+        if not len(test):
+            continue
+        if fold.train is None:
+            if len(test) < len(kept):
+                result.append(Fold(test))
+        elif len(train := renumbered(fold.train)):
+            result.append(make_fold(train, test, len(kept)))
+    return result

@@ -1,0 +1,91 @@
+"""The whole search: which rows it can afford, and the held-out outputs of its choice."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lssvm_fast._exact import BYTES_PER_ENTRY, Settings, vector_bytes
+from lssvm_fast._kernels import Kernel
+from lssvm_fast._machine import Budget
+from lssvm_fast._progress import Progress
+from lssvm_fast._tuning import relevance
+from lssvm_fast._tuning.closed_form import ClosedForm
+from lssvm_fast._tuning.criterion import Criterion
+from lssvm_fast._tuning.folds import Fold
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.refits import Refits, affordable_folds
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._tuning.search import Search, Space, Trial
+from lssvm_fast._validation import Floats
+
+EXACT_ROWS = 8000  # beyond, a trial takes many seconds
+LEAST_ROWS = 256  # a search on fewer says little about more
+
+# Held throughout a tuned fit, beside what any one solve takes.
+ROW_COPIES = 2.5  # of X: the sample, a part of it, and that in float32
+TARGET_COPIES = 8  # of the targets: those two, and the best and the latest trial's outputs, coefficients and errors
+
+
+@dataclass(frozen=True)
+class Tuned:
+    C: float
+    kernel: Kernel
+    score: float
+    held: HeldOut
+    folds: list[Fold] | None  # that `held` came from
+    trials: list[Trial]
+    searched_rows: int
+
+
+def _rows_that_fit(sample: Sample, budget: Budget, bytes_per_entry: float, most: int) -> Sample:
+    outputs = sample.size if sample.folds is None else sum(len(fold.test) for fold in sample.folds)
+    vectors = vector_bytes(max(outputs, sample.size), len(sample.targets))
+    budget = budget.less(vectors, "Tuning", "Raise max_memory.")
+    budget.less(bytes_per_entry * min(sample.size, LEAST_ROWS) ** 2, "Tuning", "Raise max_memory.")
+    fewer = sample.at_most(min(most, int(math.sqrt(budget.left / bytes_per_entry))))
+    if fewer is sample:  # perhaps only because its folds allow no part of it
+        budget.less(bytes_per_entry * sample.size**2, "Tuning with these folds", "Raise max_memory.")
+    return fewer
+
+
+def _learn_gammas(
+    searched: Sample, criterion: Criterion, space: Space, settings: Settings, progress: Progress
+) -> tuple[Space, Floats]:
+    """A space about one gamma for each feature, and the position to start from."""
+    dense_bytes = relevance.BYTES_PER_VALUE * min(searched.size, relevance.MOST_ROWS) * searched.X.shape[1]
+    budget = settings.budget.less(dense_bytes, "ard=True", "Use fewer features.")
+    fewer = _rows_that_fit(searched, budget, relevance.BYTES_PER_ENTRY, relevance.MOST_ROWS)
+    shared = Search(ClosedForm(fewer, settings.bias), criterion, space, progress)
+    shared.explore()
+    best = shared.best
+    del shared
+    kernel, C = relevance.learn_gammas(fewer, best, space.Cs is not None, criterion, settings.bias, progress)
+    return space._replace(base=kernel), np.array([[math.log10(C * fewer.weights.mean()), 0]])
+
+
+def _search(
+    sample: Sample, criterion: Criterion, space: Space, ard: bool, settings: Settings, progress: Progress
+) -> Tuned:
+    searched = _rows_that_fit(sample, settings.budget, BYTES_PER_ENTRY, EXACT_ROWS)
+    start = None
+    if ard:
+        space, start = _learn_gammas(searched, criterion, space, settings, progress)
+    search = Search(ClosedForm(searched, settings.bias), criterion, space, progress)
+    search.explore(start)
+    best, held = search.conclude()
+    return Tuned(best.C, best.kernel, best.score, held, searched.folds, search.trials, searched.size)
+
+
+@np.errstate(all="ignore")  # a trial that overflows scores as the worst
+def tune(
+    sample: Sample, criterion: Criterion, space: Space, ard: bool, settings: Settings, progress: Progress
+) -> Tuned:
+    tuned = _search(sample, criterion, space, ard, settings, progress)
+    if tuned.searched_rows == sample.size:
+        return tuned
+    # A model on more rows errs less, so what is calibrated must come from fits of nearly the full size.
+    folds = affordable_folds(sample)
+    held = Refits(replace(sample, folds=folds), settings).held_out(tuned.kernel, tuned.C)
+    score = criterion.score(sample, held, criterion.error(sample, held))
+    return replace(tuned, score=score, held=held, folds=folds if len(folds) > 1 else None)

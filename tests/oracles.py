@@ -1,31 +1,64 @@
 """Independent answers, from NumPy and SciPy alone."""
 
+from collections import namedtuple
+
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
-
-KERNELS = ["rbf", "linear", "poly", "sigmoid", "laplacian"]
-DEFINITE = ["rbf", "linear", "poly", "laplacian"]
 
 
 def dense(X):
     return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
 
 
-def gram(X, Z, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
-    X, Z = dense(X), dense(Z)
-    weights = np.broadcast_to(gamma, X.shape[1]).astype(float)
-    if kernel in ("rbf", "laplacian"):
-        metric = "sqeuclidean" if kernel == "rbf" else "cityblock"
-        return np.exp(-gamma * cdist(X, Z, metric) if np.ndim(gamma) == 0 else -cdist(X, Z, metric, w=weights))
-    if kernel == "linear":
-        return X @ Z.T
-    dots = (X * weights) @ Z.T + coef0
-    return dots**degree if kernel == "poly" else np.tanh(dots)
+def distances(X, Z, metric, gamma):
+    return gamma * cdist(X, Z, metric) if np.ndim(gamma) == 0 else cdist(X, Z, metric, w=np.asarray(gamma, float))
+
+
+def rbf(X, Z, gamma, **_):
+    return np.exp(-distances(X, Z, "sqeuclidean", gamma))
+
+
+def laplacian(X, Z, gamma, **_):
+    return np.exp(-distances(X, Z, "cityblock", gamma))
+
+
+def linear(X, Z, **_):
+    return X @ Z.T
+
+
+def poly(X, Z, gamma, degree, coef0, **_):
+    return ((X * gamma) @ Z.T + coef0) ** degree
+
+
+def sigmoid(X, Z, gamma, coef0, **_):
+    return np.tanh((X * gamma) @ Z.T + coef0)
+
+
+# Each kernel's formula, and the `kernel_params` to try. The tests of every solver and estimator run over these.
+Oracle = namedtuple("Oracle", "formula kind variants", defaults=[[{}]])
+ORACLES = {
+    "rbf": Oracle(rbf, "distance"),
+    "laplacian": Oracle(laplacian, "distance"),
+    "linear": Oracle(linear, "definite"),
+    "poly": Oracle(poly, "definite"),
+    "sigmoid": Oracle(sigmoid, "indefinite"),
+}
+KERNELS = list(ORACLES)
+DEFINITE = [name for name in KERNELS if ORACLES[name].kind != "indefinite"]
+DISTANCES = [name for name in KERNELS if ORACLES[name].kind == "distance"]
+
+
+def variants(names):
+    return [(name, parameters) for name in names for parameters in ORACLES[name].variants]
+
+
+def gram(X, Z, kernel="rbf", gamma=1.0, degree=3, coef0=0.0, kernel_params=None):
+    return ORACLES[kernel].formula(dense(X), dense(Z), gamma=gamma, degree=degree, coef0=coef0, **kernel_params or {})
 
 
 def model_gram(model, X, Z):
-    return gram(X, Z, model.kernel, model.gamma_, model.degree, model.coef0)
+    return gram(X, Z, model.kernel, model.gamma_, model.degree, model.coef0, getattr(model, "kernel_params", None))
 
 
 def dense_lssvm(K, y, C, bias="free", weights=1.0):

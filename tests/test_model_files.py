@@ -9,7 +9,7 @@ import pytest
 from libsvm import svmutil
 from models import ESTIMATORS, fitted, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
-from oracles import dense, gram, problem, thirds
+from oracles import KERNELS, dense, gram, model_gram, problem, thirds, variants
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
@@ -50,6 +50,14 @@ def test_a_loaded_model_is_the_same_to_the_bit(make, form, path):
     for method in ("predict", "decision_function", "predict_proba", "predict_interval"):
         if hasattr(model, method):
             assert_array_equal(getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True)
+
+
+@pytest.mark.parametrize(("kernel", "params"), variants(KERNELS))
+def test_a_loaded_model_has_the_kernel_that_was_fitted(kernel, params, path):
+    model = LSSVMRegressor(kernel=kernel, degree=2, coef0=0.5, kernel_params=params).fit(X, y)
+    expected = model_gram(model, X + 1, X) @ model.dual_coef_ + model.intercept_
+    save(model.set_params(kernel="rbf", degree=7, kernel_params=None), path)
+    assert_allclose(load(path).predict(X + 1), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import ESTIMATORS, outputs, quick, target_for
 from numpy.testing import assert_allclose
-from oracles import KERNELS, dense, gram, lssvm_residual, model_gram, svm_gap
+from oracles import DISTANCES, KERNELS, dense, gram, lssvm_residual, model_gram, svm_gap
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -68,7 +68,7 @@ def fit(model, p, y):
 
 def entry_size(model, X):
     """What a kernel entry's rounding is relative to."""
-    if model.kernel in ("rbf", "laplacian"):
+    if model.kernel in DISTANCES:
         return 30
     X = np.abs(dense(X))
     kernel, degree = ("poly", 1) if model.kernel == "sigmoid" else (model.kernel, model.degree)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import dense_lssvm, gram, lssvm_residual, problem, thirds
+from oracles import DISTANCES, dense_lssvm, gram, lssvm_residual, problem, thirds, variants
 from scipy import sparse
 from sklearn import model_selection as splitters
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
@@ -188,14 +188,15 @@ def test_intervals_come_from_the_given_folds():
     assert far > 2 * near
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize(("kernel", "params"), variants(DISTANCES))
 @pytest.mark.parametrize("folds", [None, [Fold(np.arange(9)), Fold(np.arange(30, 40), np.arange(25))]])
-def test_the_gradient_for_ard(kernel, folds):
+def test_the_gradient_for_ard(kernel, params, folds):
     X, y, signs = problem(40, 3)
+    X[1] = X[0]  # where a kernel's slope may be infinite
     sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), 1.0 + np.arange(40) % 2, folds)
 
     def at(logs):
-        moved = make_kernel(X, kernel, 0.3 * np.exp(logs[1:]))
+        moved = make_kernel(X, kernel, 0.3 * np.exp(logs[1:]), kernel_params=params)
         return relevance.error_and_gradient(sample, moved, 5 * np.exp(logs[0]), Criterion(np.array([1.0, 2.0])), "free")
 
     assert_allclose(at(np.zeros(4))[1], [(at(step)[0] - at(-step)[0]) / 2e-5 for step in 1e-5 * np.eye(4)], rtol=1e-5)

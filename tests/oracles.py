@@ -1,10 +1,11 @@
-"""Independent answers, from NumPy and SciPy alone."""
+"""Independent answers, from NumPy, SciPy and scikit-learn."""
 
 from collections import namedtuple
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
 
 
 def dense(X):
@@ -21,6 +22,12 @@ def rbf(X, Z, gamma, **_):
 
 def laplacian(X, Z, gamma, **_):
     return np.exp(-distances(X, Z, "cityblock", gamma))
+
+
+def matern(X, Z, gamma, nu=1.5, **_):
+    """scikit-learn's, whose length scale of 1 / √(2 gamma) is taken into the distances."""
+    lengths = np.sqrt(2 * distances(X, Z, "sqeuclidean", gamma))
+    return Matern(nu=nu)(np.minimum(lengths, 1e9).reshape(-1, 1), [[0.0]]).reshape(lengths.shape)
 
 
 def linear(X, Z, **_):
@@ -40,6 +47,7 @@ Oracle = namedtuple("Oracle", "formula kind variants", defaults=[[{}]])
 ORACLES = {
     "rbf": Oracle(rbf, "distance"),
     "laplacian": Oracle(laplacian, "distance"),
+    "matern": Oracle(matern, "distance", [{"nu": 0.5}, {}, {"nu": 2.5}]),
     "linear": Oracle(linear, "definite"),
     "poly": Oracle(poly, "definite"),
     "sigmoid": Oracle(sigmoid, "indefinite"),

@@ -42,6 +42,31 @@ class Laplacian(DistanceKernel):
 
 
 @dataclass(frozen=True)
+class Matern(DistanceKernel):
+    """exp(−t) times 1, 1 + t or 1 + t + t² / 3, for nu of 1/2, 3/2 or 5/2, where t² = 4 nu s and s = gamma ‖x − z‖².
+
+    That is a length scale of 1 / √(2 gamma), so it tends to the RBF kernel of the same gamma as nu grows.
+    """
+
+    name = "matern"
+    measure = "squared"
+    formula = "matern"
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        if check_number(self.nu, "The Matérn kernel's nu") not in (0.5, 1.5, 2.5):
+            raise ValueError(f"The Matérn kernel's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}.")
+
+    def slope(self, s: Floats) -> Floats:
+        t = np.sqrt(4 * self.nu * s)
+        if self.nu == 0.5:
+            return -np.exp(-t) / t
+        if self.nu == 1.5:
+            return -3 * np.exp(-t)
+        return -5 / 3 * (1 + t) * np.exp(-t)
+
+
+@dataclass(frozen=True)
 class Linear(DotKernel):
     """xᵀz"""
 

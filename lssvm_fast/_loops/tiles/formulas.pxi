@@ -29,6 +29,24 @@ cdef void exponential(Entries entries, double gamma, const double* parameters) n
         store_back(&entries, x)
 
 
+cdef void matern(Entries entries, double gamma, const double* parameters) noexcept nogil:
+    """(1 + a t + b t²) exp(−t), for t² = 4 nu gamma m"""
+    cdef double nu = parameters[0]
+    cdef vec a = splat(1 if nu > 1 else 0), b = splat(1 / 3.0 if nu > 2 else 0)
+    cdef vec farthest = splat(1e6)  # a t² at which exp(−t) is 0, and its polynomial still finite
+    cdef vec t[GROUP]
+    cdef vec x[GROUP]
+    cdef int c
+    while load_next(&entries, x):
+        for c in range(GROUP):  # rounding can leave a distance below 0
+            t[c] = square_root(larger(smaller(x[c] * splat(gamma) * splat(4 * nu), farthest), splat(0)))
+            x[c] = t[c]
+        decay(x, 1)
+        for c in range(GROUP):
+            x[c] *= splat(1) + t[c] * (a + t[c] * b)
+        store_back(&entries, x)
+
+
 cdef void polynomial(Entries entries, double gamma, const double* parameters) noexcept nogil:
     """(gamma m + coef0) ^ degree, by repeated squaring"""
     cdef int degree = <int>parameters[0], bits, c
@@ -69,6 +87,7 @@ cdef object exported(Formula formula):
 
 FORMULAS = {
     "exponential": exported(exponential),
+    "matern": exported(matern),
     "polynomial": exported(polynomial),
     "sigmoid": exported(sigmoid),
 }

@@ -7,7 +7,8 @@ from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
 from lssvm_fast._loops.runtime.pool import place_helpers
 from lssvm_fast._loops.runtime.scans import (
-    all_finite, column_moments, count_votes, is_canonical, normalize_rows, row_norms, size_and_asymmetry)
+    all_finite, column_moments, count_votes, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry,
+    subtract_rank_one)
 from lssvm_fast._loops.smo import SMO
 from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
@@ -23,8 +24,8 @@ __all__ = [
     "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LDL",
     "LazyGram", "Loop", "Matrix", "Modified", "Operator", "PANEL_ROWS", "PaperSMO", "Points", "PythonOperator", "SMO",
     "ShrinkingGram", "StoredGram", "SymmetricMatrix", "TiledKernel", "WoodburySolve", "advance_together", "all_finite",
-    "column_moments", "compress", "count_votes", "divide", "factorize", "feasible_start", "get_thread_count",
-    "instruction_set", "instruction_sets", "inverse_root", "is_canonical", "known_state", "normalize_rows",
-    "packed_columns", "place_helpers", "row_norms", "set_block_sizes", "set_process_threads", "set_thread_count",
-    "size_and_asymmetry",
+    "column_moments", "compress", "count_votes", "divide", "extremes", "factorize", "feasible_start",
+    "get_thread_count", "instruction_set", "instruction_sets", "inverse_root", "is_canonical", "known_state",
+    "normalize_rows", "packed_columns", "place_helpers", "row_norms", "set_block_sizes", "set_process_threads",
+    "set_thread_count", "size_and_asymmetry", "subtract_rank_one",
 ]

@@ -25,7 +25,7 @@ DENSE_DIGEST_FEATURES = 1000
 ASYMMETRY = 1e-5  # of the largest entry: what a kernel that was computed in float32 can show
 
 
-all_finite = _core.all_finite
+all_finite, extremes = _core.all_finite, _core.extremes
 
 
 def dense(values: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lssvm_fast._estimators.derived import derived, forget, freeze
+from lssvm_fast._estimators.derived import derived, forget, frozen
 from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
 from lssvm_fast._kernels import Expansion, Kernel, Linear, kernel_from_saved, linear_weights, takes_matrix
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symmetric
@@ -16,7 +16,8 @@ from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symm
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 # The fitted attributes that predictions are prepared from.
-SOURCES = ("_kernel", "gamma_", "n_features_in_", "support_", "support_vectors_", "dual_coef_", "n_support_")
+ARRAYS = ("gamma_", "support_", "support_vectors_", "dual_coef_", "n_support_")
+SOURCES = ("_kernel", "n_features_in_", *ARRAYS)
 VERSION_KEY = "_format_version"  # in a pickle; version 1 had none
 
 
@@ -26,7 +27,6 @@ def all_or_nothing(fit: Fit) -> Fit:
     @wraps(fit)
     def guarded(model: "KernelModel", *args: Any, **kwargs: Any) -> Any:
         before = model.__dict__.copy()
-        forget(model, "expansion")
         try:
             fit(model, *args, **kwargs)
         except BaseException:
@@ -34,6 +34,7 @@ def all_or_nothing(fit: Fit) -> Fit:
             forget(model)  # a warm start's state may be half made
             raise
         model._freeze()
+        forget(model, "expansion")  # it is out of date, and may be large
         return model
 
     return guarded  # type: ignore[return-value]
@@ -66,8 +67,10 @@ class KernelModel(BaseEstimator):
     # Copies and pickles
 
     def _freeze(self) -> None:
-        for name in SOURCES:
-            freeze(self.__dict__.get(name))
+        state = self.__dict__
+        for name in ARRAYS:
+            if name in state:
+                state[name] = frozen(state[name])
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -127,7 +130,7 @@ class KernelModel(BaseEstimator):
 
     @classmethod
     def _prepare(
-        cls, saved: Any, gamma: Any, features: int, support: Indices, vectors: Rows, dual_coef: Any, n_support: Any
+        cls, saved: Any, features: int, gamma: Any, support: Indices, vectors: Rows, dual_coef: Any, n_support: Any
     ) -> Expansion:
         """From the SOURCES."""
         kernel = kernel_from_saved(saved, gamma, features)

@@ -8,6 +8,8 @@ object needs no comparison. Of any other array, a copy is kept to compare with.
 """
 
 from collections.abc import Callable
+from copy import copy
+from operator import is_
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -25,19 +27,27 @@ class _Kept(NamedTuple):
 _kept: WeakKeyDictionary[Any, dict[str, _Kept]] = WeakKeyDictionary()
 
 
-def _arrays_of(matrix: Any) -> tuple[Any, ...]:
-    return matrix.data, matrix.indices, matrix.indptr
+def _with_arrays(matrix: Any, change: Callable[[Any], Any]) -> Any:
+    """A CSR matrix of the changed arrays themselves. Its constructor would make views of them."""
+    matrix = copy(matrix.tocsr())
+    matrix.data, matrix.indices, matrix.indptr = change(matrix.data), change(matrix.indices), change(matrix.indptr)
+    return matrix
 
 
-def freeze(value: Any) -> None:
-    """Make an array or a CSR matrix read-only, with any array that it is a view of. It must be the model's own."""
-    for array in _arrays_of(value) if getattr(value, "format", None) == "csr" else (value,):
-        while isinstance(array, np.ndarray):
-            array.flags.writeable = False
-            array = array.base
+def frozen(value: Any) -> Any:
+    """An array or a sparse matrix that only the model has, made read-only. Anything else is returned as it is."""
+    if isinstance(value, np.ndarray):
+        owner = value
+        while isinstance(owner, np.ndarray):
+            owner.setflags(write=False)
+            owner = owner.base
+        return value.view()  # NumPy refuses to make a view of a read-only array writeable again
+    return _with_arrays(value, frozen) if hasattr(value, "tocsr") else value
 
 
 def _is_frozen(array: Any) -> bool:
+    if array.base is None:
+        return False
     while isinstance(array, np.ndarray):
         if array.flags.writeable:
             return False
@@ -46,26 +56,29 @@ def _is_frozen(array: Any) -> bool:
 
 
 def _snapshot(source: Any) -> Any:
-    """Something equal that nobody can change."""
+    """Something equal that nobody can change: the source itself, if that is so already."""
     if sparse.issparse(source):
-        source = source.tocsr()
-        return sparse.csr_array(tuple(map(_snapshot, _arrays_of(source))), source.shape)
+        return _with_arrays(source, _snapshot)
     if isinstance(source, list) or (isinstance(source, np.ndarray) and not _is_frozen(source)):
-        source = np.array(source)
-        freeze(source)
+        return frozen(np.array(source))
     return source
 
 
-def _is_same(snapshot: Any, source: Any) -> bool:
-    if isinstance(snapshot, np.ndarray):
-        return _is_frozen(source) if snapshot is source else np.array_equal(snapshot, source)
+def _is_equal(snapshot: Any, source: Any) -> bool:
     if snapshot is source:
         return True
+    if isinstance(snapshot, np.ndarray):
+        return np.array_equal(snapshot, source)
     if sparse.issparse(snapshot):
         if not sparse.issparse(source) or snapshot.shape != source.shape:
             return False
-        return all(map(_is_same, _arrays_of(snapshot), _arrays_of(source.tocsr())))
+        source = source.tocsr()
+        return all(_is_equal(getattr(snapshot, part), getattr(source, part)) for part in ("data", "indices", "indptr"))
     return type(snapshot) is type(source) and bool(snapshot == source)
+
+
+def _are_equal(snapshots: list[Any], sources: tuple[Any, ...]) -> bool:
+    return all(map(is_, snapshots, sources)) or all(map(_is_equal, snapshots, sources))  # the first is far quicker
 
 
 def derived(model: Any, name: str, build: Callable[..., Value], *sources: Any) -> Value:
@@ -74,7 +87,7 @@ def derived(model: Any, name: str, build: Callable[..., Value], *sources: Any) -
     if values is None:
         values = _kept.setdefault(model, {})
     kept = values.get(name)
-    if kept is None or not all(map(_is_same, kept.sources, sources)):
+    if kept is None or not _are_equal(kept.sources, sources):
         del kept
         values.pop(name, None)  # before its successor takes memory
         snapshots = [_snapshot(source) for source in sources]
@@ -84,6 +97,6 @@ def derived(model: Any, name: str, build: Callable[..., Value], *sources: Any) -
 
 def forget(model: Any, *names: str) -> None:
     """These values, or without names all of the model's."""
-    values = _kept.get(model, {})
-    for name in names or list(values):
-        values.pop(name, None)
+    if values := _kept.get(model):
+        for name in names or list(values):
+            values.pop(name, None)

@@ -1,7 +1,5 @@
 """Fitting an exact LS-SVM, for the plain, the tuned and the robust estimators."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from lssvm_fast._estimators.least_squares import LeastSquaresModel, TrainingSet
 from lssvm_fast._exact import ADVICE, SOLVERS, LSSVMSolution, Settings, vector_bytes
 from lssvm_fast._kernels import Kernel, footprint_of, make_kernel, takes_matrix
 from lssvm_fast._linalg import BIASES
-from lssvm_fast._machine import Budget
+from lssvm_fast._machine import Budget, ThreadLimit
 from lssvm_fast._tuning import Fold, Merged, Sample, merged
 from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number
 
@@ -23,36 +21,31 @@ class ExactModel(LeastSquaresModel):
     max_memory: Any
     verbose: bool
 
-    def _settings(self) -> Settings:
-        check_flag(self.verbose, "verbose")
-        settings = Settings(
-            bias=check_choice(self.bias, "bias", BIASES),
-            solver=check_choice(self.solver, "solver", SOLVERS),
-            tol=check_number(self.tol, "tol", 0),
-            max_iter=None if self.max_iter is None else check_count(self.max_iter, "max_iter"),
-            budget=Budget.of(self.max_memory),
-        )
-        if self.solver == "smo" and self.bias != "free":
-            raise ValueError(f'solver="smo" needs bias="free", not {self.bias!r}.')
-        return settings
-
-    @contextmanager
-    def _within_budget(
-        self, settings: Settings, data: TrainingSet, row_copies: float = 0, other_bytes: float = 0
-    ) -> Iterator[Settings]:
+    def _prepare_solves(
+        self, data: TrainingSet, row_copies: float = 0, other_bytes: float = 0
+    ) -> tuple[ThreadLimit, Settings]:
         """Refuse a fit that cannot keep to `max_memory`, before anything of its size is made.
 
-        It gives the settings for the solves, whose budget is what the rows, the threads and `other_bytes` leave.
-        One copy of X is free: at first it is the kernel's, and once that has gone, the model's own.
+        The solves' budget is what the rows, the threads and `other_bytes` leave. One copy of X is free: at first it is
+        the kernel's, and once that has gone, the model's own.
         """
+        bias = check_choice(self.bias, "bias", BIASES)
+        solver = check_choice(self.solver, "solver", SOLVERS)
+        tol = check_number(self.tol, "tol", 0)
+        max_iter = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
+        check_flag(self.verbose, "verbose")
+        if solver == "smo" and bias != "free":
+            raise ValueError(f'solver="smo" needs bias="free", not {bias!r}.')
+
+        size, outputs = data.size, data.outputs
+        job = f"{type(self).__name__} on {size:,} rows"
         footprint = footprint_of(self.kernel, data.X)
-        rows_bytes = footprint.held + bytes_of(data.X) * (data.is_copy + row_copies - 1)
-        job = f"{type(self).__name__} on {data.size:,} rows"
-        held = max(rows_bytes, 0) + other_bytes
-        settings.budget.less(held + vector_bytes(data.size, data.outputs), job, ADVICE)
-        scratch = footprint.each_thread + 8 * data.size * data.outputs  # with its own sums of a product
-        with settings.budget.less(held, job, ADVICE).with_threads(scratch, job, ADVICE) as budget:
-            yield settings._replace(budget=budget)
+        held = other_bytes + max(footprint.held + bytes_of(data.X) * (data.is_copy + row_copies - 1), 0)
+        budget = Budget.of(self.max_memory)
+        budget.less(held + vector_bytes(size, outputs), job, ADVICE)  # each solve takes its vectors itself
+        scratch = footprint.each_thread + 8 * size * outputs  # with its own sums of a product
+        threads, budget = budget.less(held, job, ADVICE).for_threads(scratch, job, ADVICE)
+        return threads, Settings(bias, solver, tol, max_iter, budget)
 
     def _make_kernel(self, X: Rows, sample_weights: Floats, gamma: Any) -> Kernel:
         kernel = make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from lssvm_fast._estimators.base import all_or_nothing
-from lssvm_fast._estimators.derived import derived, forget, freeze
+from lssvm_fast._estimators.derived import derived, forget, frozen
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
@@ -51,18 +51,16 @@ class _LSSVM(ExactModel):
         if not (warm and kernel.has_formula):
             forget(self)
             return Workspace(kernel.operator(X)), None
-        rows = X.copy()
-        freeze(rows)
-        return derived(self, "workspace", _new_workspace, kernel, rows)
+        return derived(self, "workspace", _new_workspace, kernel, frozen(X.copy()))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight multiplies C for that row, and rows of weight 0 are left out."""
-        settings = self._settings()
         C = check_number(self.C, "C", 0)
         warm = check_flag(self.warm_start, "warm_start")
         data = self._training_set(X, y, sample_weight)
-        with self._within_budget(settings, data, row_copies=warm) as settings:
+        threads, settings = self._prepare_solves(data, row_copies=warm)
+        with threads:
             kernel = self._make_kernel(data.X, data.sample_weights, self.gamma)
             workspace, rows = self._workspace(kernel, data.X, warm)
             if not isinstance(self.gamma, str):

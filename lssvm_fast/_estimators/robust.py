@@ -61,13 +61,13 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Each solve starts from the last."""
-        settings = self._settings()
         C = check_number(self.C, "C", 0)
         weighting = check_choice(self.weighting, "weighting", WEIGHTINGS)
         most_rounds = check_count(self.max_reweights, "max_reweights")
         data = self._training_set(X, y, sample_weight)
         other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
-        with self._within_budget(settings, data, row_copies=1, other_bytes=other_bytes) as settings:
+        threads, settings = self._prepare_solves(data, row_copies=1, other_bytes=other_bytes)
+        with threads:
             merged = self._distinct_rows(data)
             sample = merged.sample
             kernel = self._make_kernel(sample.X, sample.weights, self.gamma)

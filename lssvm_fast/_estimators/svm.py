@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn import get_config
 
 from lssvm_fast._estimators.base import KernelModel
-from lssvm_fast._estimators.derived import derived, forget, freeze
+from lssvm_fast._estimators.derived import derived, forget, frozen
 from lssvm_fast._estimators.docstrings import MODEL
 from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, takes_matrix
-from lssvm_fast._machine import MEGABYTE, Budget
+from lssvm_fast._machine import MEGABYTE, usable_memory
 from lssvm_fast._progress import Progress
 from lssvm_fast._svm import Programme, Settings, Solution, pair_values, resumed, solve_programmes, warn_of_gap
 from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, dense
@@ -82,7 +82,7 @@ class SupportVectorModel(KernelModel):
         return super()._training_rows(X) if objects is None else objects
 
     def _evaluate(self, X: Any, finish: Any) -> Any:
-        was_fitted_to_objects = self.__sklearn_is_fitted__() and len(self.shape_fit_) != 2
+        was_fitted_to_objects = "shape_fit_" in self.__dict__ and len(self.shape_fit_) != 2
         objects = _as_objects(X) if was_fitted_to_objects else None
         return super()._evaluate(X, finish) if objects is None else self._expansion()(objects, finish)
 
@@ -93,7 +93,7 @@ class SupportVectorModel(KernelModel):
             tol=check_number(self.tol, "tol", 0),
             max_iter=None if max_iter == -1 else max_iter,
             shrinking=check_flag(self.shrinking, "shrinking"),
-            cache_bytes=min(cache_bytes, Budget.of("auto").left / 2),
+            cache_bytes=min(cache_bytes, usable_memory() / 4),
         )
 
     def _make_kernel(self, X: Rows, weights: Floats) -> Kernel:
@@ -116,9 +116,7 @@ class SupportVectorModel(KernelModel):
     ) -> list[Solution]:
         """Any last solution gives a start. Its gradient counts only while its operator is still the one in use."""
         if kernel.has_formula:
-            rows = X.copy()
-            freeze(rows)
-            operator = derived(self, "operator", _new_operator, kernel, rows)
+            operator = derived(self, "operator", _new_operator, kernel, frozen(X.copy()))
         else:
             operator = kernel.operator(X)
         last: list[Solution] = derived(self, "solutions", list)
@@ -180,5 +178,4 @@ class SupportVectorModel(KernelModel):
         weights = pair_values(self._linear_weights(), max(len(self.n_support_), 2))
         if sparse.issparse(self.support_vectors_):
             weights = as_sparse(weights)
-        freeze(weights)
-        return weights
+        return frozen(weights)

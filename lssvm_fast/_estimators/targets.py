@@ -43,8 +43,9 @@ def outputs_for(classes: int) -> int:
 
 def one_vs_rest(codes: Indices, classes: int) -> Floats:
     """±1 targets, a row each: one for two classes, with the second as +1; otherwise one for each class."""
-    positives = np.arange(classes - outputs_for(classes), classes)
-    return np.where(codes == positives[:, None], 1.0, -1.0)
+    if classes == 2:
+        return np.array([[-1.0, 1.0]]).take(codes, axis=1)
+    return np.where(codes == np.arange(classes)[:, None], 1.0, -1.0)
 
 
 def codes_of(signs: Floats) -> Indices:

@@ -188,10 +188,10 @@ class _Tuned(ExactModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
-        settings = self._settings()
         data = self._training_set(X, y, sample_weight)
         other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
-        with self._within_budget(settings, data, ROW_COPIES, other_bytes) as settings:
+        threads, settings = self._prepare_solves(data, ROW_COPIES, other_bytes)
+        with threads:
             merged = self._distinct_rows(data, self._folds(X, y, groups, data))
             with Progress(self.verbose, type(self).__name__) as progress:
                 tuned = self._tune(merged.sample, data, settings, progress)

@@ -40,7 +40,7 @@ class Facts(NamedTuple):
     least_ridge: float
     most_ridge: float
     bound: float  # on the size of K's entries
-    trace_over_ridge: float  # Σ |K[i, i]| / ridge[i]
+    trace_over_ridge: float  # Σ |K[i, i]| / ridge[i]; it matters only for float32
     entry_cost: float  # multiply-adds for an entry's measure
     allows_single: bool
     linear_form: LinearForm | None = None
@@ -82,9 +82,9 @@ class Costs:
     def _speed(self, single: bool) -> float:
         return self.rates.single if single else 1.0
 
-    def fits(self, single: bool) -> bool:
+    def fits(self, single: bool, copies: int = 1) -> bool:
         """Whether a whole factor does."""
-        return SymmetricMatrix.bytes_for(self.size, single) <= self.facts.memory
+        return copies * SymmetricMatrix.bytes_for(self.size, single) <= self.facts.memory
 
     # float32
 

@@ -53,6 +53,7 @@ def measure_facts(system: LSSVMSystem, tol: float, memory: float) -> Facts:
     operator = system.operator
     affords_single = system.size > TINY and operator.single_bytes <= SINGLE_SHARE * memory
     allows_single = affords_single and operator.allows_single
+    trace_over_ridge = float((np.abs(operator.diagonal) / system.ridge).sum()) if allows_single else math.inf
     return Facts(
         size=system.size,
         targets=system.count,
@@ -61,7 +62,7 @@ def measure_facts(system: LSSVMSystem, tol: float, memory: float) -> Facts:
         least_ridge=system.least_ridge,
         most_ridge=system.most_ridge,
         bound=operator.bound,
-        trace_over_ridge=float((np.abs(operator.diagonal) / system.ridge).sum()),
+        trace_over_ridge=trace_over_ridge,
         entry_cost=operator.entry_cost,
         allows_single=allows_single,
         linear_form=operator.linear_form,
@@ -146,9 +147,9 @@ class Executor:
             self.system.matrix = self.workspace.stored
         return self.workspace.stored
 
-    def _new_factor(self, single: bool, products: Products | None) -> Cholesky | None:
+    def _new_factor(self, single: bool, products: Products) -> Cholesky | None:
         operator, ridge = self.system.operator, self.system.ridge
-        if products and products.stored:
+        if products.stored:
             self.kernel_product(products)
         stored = self.workspace.stored
 
@@ -158,7 +159,7 @@ class Executor:
             return Z
 
         shifts = SHIFTS if operator.is_definite and not single else SHIFTS[:1]
-        factor = shifted_cholesky(build, operator.size * operator.diagonal, shifts)
+        factor = shifted_cholesky(build, operator.diagonal, (operator.size * shift for shift in shifts))
         self.workspace.whole = KeptFactor(factor, ridge) if factor else None
         return factor
 
@@ -186,14 +187,15 @@ class Executor:
         if inverse is None:
             return None
         solve = self.system.inverse_with_bias(inverse)
-        if plan.products is None:
+        patience = plan.patience
+        if patience is None:
             return lambda residual, goals: solve(residual)
         matrix = self.system.with_bias(self.kernel_product(plan.products))
         in_rounds = plan.products.single
 
         def correct(residual: Floats, goals: Floats) -> Floats | None:
             goals = self._round_goals(residual, AIM * goals) if in_rounds else AIM * goals
-            return self.state.run_cg(matrix, residual, goals, solve, plan.patience)
+            return self.state.run_cg(matrix, residual, goals, solve, patience)
 
         return correct
 

@@ -18,11 +18,21 @@ def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
     return (diagonal + (copies - 1) / ridge) / copies
 
 
+def _with_ones(targets: Floats) -> Floats:
+    return np.concatenate([targets, np.ones((1, targets.shape[1]))])
+
+
 class Inverse:
-    """Of the LS-SVM on the operator's rows, or on those in `index`. Raises LinAlgError where that is singular."""
+    """The LS-SVM on the operator's rows, or on those in `index`, solved. Raises LinAlgError if it is singular."""
 
     def __init__(
-        self, operator: KernelOperator, ridge: Floats, bias: str, single: bool = False, index: Indices | None = None
+        self,
+        operator: KernelOperator,
+        ridge: Floats,
+        bias: str,
+        targets: Floats,
+        single: bool = False,
+        index: Indices | None = None,
     ) -> None:
         def build() -> SymmetricMatrix:
             Z = operator.matrix(single, index)
@@ -34,20 +44,18 @@ class Inverse:
             raise np.linalg.LinAlgError("The system is singular to rounding.")
         self._factor = factor or Indefinite(build().to_array())
         self._bias = bias
-        self._elimination = BiasElimination(self._factor.solve(np.ones((1, len(ridge))))[0], bias)
+        solved = self._factor.solve(_with_ones(targets))
+        self._elimination = BiasElimination(solved[-1], bias)
+        self.coef, self.intercepts = self._elimination.split(solved[:-1])
 
     @property
     def is_definite(self) -> bool:
         return isinstance(self._factor, Cholesky)
 
-    def solve(self, targets: Floats) -> tuple[Floats, Floats]:
-        """α and b."""
-        return self._elimination.split(self._factor.solve(targets))
-
     def solve_leading(self, count: int, targets: Floats) -> tuple[Floats, Floats]:
-        """Of the LS-SVM on the first `count` rows alone, with α padded with zeros. Only if `is_definite`."""
+        """α and b of the LS-SVM on the first `count` rows alone, with α padded with zeros. Only if `is_definite`."""
         assert isinstance(self._factor, Cholesky)
-        solved = self._factor.solve_leading(count, np.vstack([targets, np.ones(self._factor.size)]))
+        solved = self._factor.solve_leading(count, _with_ones(targets))
         return BiasElimination(solved[-1], self._bias).split(solved[:-1])
 
     def diagonal(self) -> Floats:
@@ -61,6 +69,6 @@ class Inverse:
         block -= np.outer(self._elimination.share * eta, eta)
         return block
 
-    def errors_without(self, rows: Indices, coef: Floats) -> Floats:
-        """On these rows, of the model that was trained on all the others. `coef` is the whole model's."""
-        return solve_symmetric(self.block(rows), coef[:, rows])
+    def errors_without(self, rows: Indices) -> Floats:
+        """On these rows, of the model that was trained on all the others."""
+        return solve_symmetric(self.block(rows), self.coef[:, rows])

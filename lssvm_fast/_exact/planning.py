@@ -23,7 +23,7 @@ LEAST_PATIENCE = 20  # steps; a forecast of fewer is too rough to give up on
 DOUBLE_FACTOR_PATIENCE = 100  # it needs one or two steps, unless rounding has spoiled it
 
 RANK_STEP = 1.3  # between the ranks that are compared
-HOPE = 0.8  # of a rival's cost: forecasts err on the hopeful side, and growth is wasted if the rival wins after all
+HOPE = 0.8  # of a rival's cost, must be beaten: forecasts of CG's steps err on the hopeful side
 WORTHWHILE = 0.95  # of the best cost so far; a smaller gain is within the forecast's error
 # Smooth kernels beat the forecast. So while the spread is large, a look is taken if it costs under this share.
 CHEAP_LOOK, LARGE_SPREAD = 0.012, 10
@@ -54,13 +54,13 @@ class Measure(NamedTuple):
 class Plan(NamedTuple):
     inverse: str  # of Z, exact or not: "diagonal", "low rank", "primal", "old factor", "new factor" or "ldl"
     single: bool = False  # its precision
-    products: Products | None = None  # for CG. None applies the inverse directly
-    patience: float = math.inf  # CG's steps, after which the next plan would have been cheaper
+    products: Products = ON_THE_FLY  # for CG; and for the checks, if they are in float64
+    patience: float | None = None  # CG's steps, after which the next plan would have been cheaper. None is no CG
 
     @property
     def name(self) -> str:
         """As `solver_` gives it."""
-        if self.products is None:
+        if self.patience is None:
             return "cholesky" if self.inverse == "new factor" else self.inverse
         if self.inverse in ("old factor", "new factor"):
             return "pcg-float32-cholesky" if self.single else "pcg-float64-cholesky"
@@ -103,7 +103,7 @@ def _low_rank(costs: Costs, sketch: Sketch | None, rival: float, singles: bool =
         return Measure(min(goal, farthest), sketch.single)
     steps = costs.low_rank_steps(sketch.spread)
     cost = costs.iterating_on_low_rank(sketch.rank, steps, sketch.single).cost
-    if not cost < rival:
+    if not cost < HOPE * rival:
         return None
     patience = max(LEAST_PATIENCE, steps * rival / cost)
     if sketch.is_coarse:
@@ -171,9 +171,10 @@ def _last_resort(costs: Costs, known: Known) -> Step | None:
     """All in float64: a whole factor if it fits, and otherwise CG for as long as it takes."""
     if not costs.fits(single=False):
         return _low_rank(costs, known.sketch, math.inf, singles=False)
-    if known.direct:
-        return Plan("new factor")
-    return Plan("new factor", products=ON_THE_FLY, patience=DOUBLE_FACTOR_PATIENCE)
+    # While both stay in a core's own cache, copying K for the checks is quicker than computing it again.
+    keeps_K = costs.size <= TINY and costs.fits(single=False, copies=2)
+    products = Products(single=False, stored=keeps_K)
+    return Plan("new factor", products=products, patience=None if known.direct else DOUBLE_FACTOR_PATIENCE)
 
 
 def _indefinite(costs: Costs, known: Known) -> Step | None:

@@ -57,7 +57,7 @@ def _spreads(sizes: Floats, weights: Floats) -> Floats:
 def _doubts(operator: KernelOperator, ridge: Floats, bias: str) -> Floats:
     """A row's leave-one-out variance is 1 / H[i, i], of which its ridge is the noise."""
     try:
-        inverse = Inverse(operator, ridge, bias)
+        inverse = Inverse(operator, ridge, bias, targets=np.empty((0, len(ridge))))
     except np.linalg.LinAlgError:
         return np.zeros(len(ridge))
     if not inverse.is_definite:  # an indefinite kernel has no variances

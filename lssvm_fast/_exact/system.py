@@ -3,8 +3,8 @@
 import numpy as np
 
 from lssvm_fast._kernels import KernelOperator
-from lssvm_fast._linalg import BiasElimination, LinearSystem, Modified, Operator
-from lssvm_fast._validation import Floats, all_finite
+from lssvm_fast._linalg import BiasElimination, LinearSystem, Modified, Operator, subtract_rank_one
+from lssvm_fast._validation import Floats, all_finite, extremes
 
 C_RANGE = (1e-300, 1e140)  # of C times a weight: its inverse, and the squares of coefficients, stay finite
 
@@ -18,7 +18,7 @@ class LSSVMSystem(LinearSystem):
     """With a free bias, the targets and the residuals are centred, which removes b."""
 
     def __init__(self, operator: KernelOperator, targets: Floats, weights: Floats, C: float, bias: str) -> None:
-        lightest, heaviest = float(weights.min()), float(weights.max())
+        lightest, heaviest = extremes(weights)
         if not C_RANGE[0] < C * lightest <= C * heaviest < C_RANGE[1]:
             raise ValueError("C times sample_weight overflows or underflows. Keep it between 1e-300 and 1e140.")
         self.operator = operator
@@ -59,11 +59,10 @@ class LSSVMSystem(LinearSystem):
         """With a free bias, this first takes the rounding out of 1ᵀα, in place."""
         if self.bias != "free":
             return self.targets - self.with_bias(self.matrix)(x)
-        x -= x.sum(axis=1, keepdims=True) * self.shares
+        subtract_rank_one(x, self.shares, probe=self.ones)
         residual = self.targets - Modified(self.matrix, self.ridge)(x)
         self._last_x = x
-        self._last_b = (residual * self.shares).sum(axis=1)
-        residual -= self._last_b[:, None]
+        self._last_b = subtract_rank_one(residual, self.ones, probe=self.shares)
         return residual
 
     def intercepts(self, x: Floats) -> Floats:

@@ -14,6 +14,7 @@ from lssvm_fast._kernels.features import FeatureOperator, feature_footprint
 from lssvm_fast._kernels.kernel import Kernel
 from lssvm_fast._kernels.operators import Footprint, KernelOperator
 from lssvm_fast._kernels.transform import InputTransform
+from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import Matrix
 from lssvm_fast._validation import Floats, Rows
 
@@ -117,7 +118,7 @@ class DistanceKernel(FormulaKernel):
     def is_definite(self) -> bool:
         return True
 
-    @property
+    @lazy
     def sensitivity(self) -> Sensitivity:
         return _sensitivity(type(self), *self.parameters.values())
 

@@ -50,9 +50,7 @@ class FeatureOperator(KernelOperator):
         forms = self._forms(X, brief or self.size**2 * self._features < BRIEF_TERMS)
         self._X = X if forms[0].is_sparse else dense(X)
         for form in forms:
-            self._form = form
-            self._tiled: dict[bool, _core.TiledKernel] = {}
-            self._reaches: dict[bool, float] = {}
+            self._take_form(form)
             if form is forms[-1] or self._reach(False) <= self._kernel.far:
                 break
         if not self._form.is_sparse:
@@ -72,6 +70,15 @@ class FeatureOperator(KernelOperator):
             forms.append(Form(False, False))
         return [*forms, Form(False, True)]
 
+    def _take_form(self, form: Form) -> None:
+        self._form = form
+        self._tiled: dict[bool, _core.TiledKernel] = {}
+        self._reaches: dict[bool, float] = {}
+        self._entry_errors: dict[bool, float] = {}
+        # The tiles read either the rows as given, or a centred copy that gamma is multiplied into. float32 always does.
+        needs_centre = self._is_distance and not form.is_sparse and not form.by_differences
+        self._copies_double = needs_centre or not self._kernel.transform.is_plain
+
     # The rows, as the tiles read them
 
     @lazy
@@ -86,13 +93,8 @@ class FeatureOperator(KernelOperator):
     def _compressed(self) -> Any:
         return _core.compress(self._X)
 
-    def _is_copied(self, single: bool) -> bool:
-        """Whether the tiles read a centred copy that gamma is multiplied into. If not, the rows are used as given."""
-        needs_centre = self._is_distance and not self._form.is_sparse and not self._form.by_differences
-        return single or needs_centre or not self._kernel.transform.is_plain
-
     def _remaining_gamma(self, single: bool) -> float:
-        return 1.0 if self._is_copied(single) else self._gamma
+        return 1.0 if single or self._copies_double else self._gamma
 
     def _points(self, X: Rows, single: bool) -> _core.Points:
         structure = centre = scale = None
@@ -103,7 +105,7 @@ class FeatureOperator(KernelOperator):
             structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
         else:
             values, structure = self._compressed if X is self._X else _core.compress(X)
-        if self._is_copied(single):
+        if single or self._copies_double:
             scale = np.full(self._features, self._kernel.root_of(self._gamma))
             centre = None if self._form.is_sparse else self._centre
         return _core.Points(X.shape, values, structure, centre, scale, single, self._kernel.measure == "absolute")
@@ -124,20 +126,16 @@ class FeatureOperator(KernelOperator):
     # Sizes and errors
 
     def _reach(self, single: bool) -> float:
-        """The largest of the rows' reaches (see families.py). It depends on the precision only by their centre."""
+        """The largest of the rows' reaches: see families.py."""
+        if single and (not self._form.by_differences or self._copies_double):  # both have the same centre
+            single = False
         if single not in self._reaches:
-            is_centred_anew = single and self._form.by_differences and not self._is_copied(False)
-            if single and not is_centred_anew:
-                return self._reach(False)
-            largest = self._largest_centred_norm() if single else self.tiled().points.norms.max()
-            self._reaches[single] = self._remaining_gamma(single) * float(largest)
+            self._reaches[single] = self._remaining_gamma(single) * _core.extremes(self.tiled(single).points.norms)[1]
         return self._reaches[single]
 
-    def _largest_centred_norm(self) -> float:
-        """Without keeping the float32 rows, since whoever asks has not yet decided whether they fit in memory."""
-        height = max(1, 2**20 // self._features)
-        blocks = (self._X[top : top + height] for top in range(0, self.size, height))
-        return max(float(self._points(block, True).norms.max()) for block in blocks)
+    @property
+    def mean_reach(self) -> float:
+        return self._remaining_gamma(False) * float(self.tiled().points.norms.sum()) / self.size
 
     @lazy
     def diagonal(self) -> Floats:
@@ -145,7 +143,7 @@ class FeatureOperator(KernelOperator):
 
     @lazy
     def bound(self) -> float:
-        return self._kernel.bound(self._reach(False))
+        return self._kernel.bound(np.inf if self._is_distance else self._reach(False))  # no reach changes a distance's
 
     @lazy
     def _stored_values(self) -> int:
@@ -166,10 +164,6 @@ class FeatureOperator(KernelOperator):
         if not super().allows_single or (self._form.is_sparse and not self._reach(False) <= self._kernel.far):
             return False
         return self.product_error(True) < SINGLE_ACCURACY * self.bound
-
-    @lazy
-    def _entry_errors(self) -> dict[bool, float]:
-        return {}
 
     def entry_error(self, single: bool) -> float:
         if single not in self._entry_errors:  # SMO asks once for each pair of classes

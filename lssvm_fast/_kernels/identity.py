@@ -5,11 +5,13 @@ import warnings
 import numpy as np
 
 from lssvm_fast._kernels.families import DistanceKernel
+from lssvm_fast._kernels.features import FeatureOperator
 from lssvm_fast._kernels.kernel import Kernel
 from lssvm_fast._kernels.operators import KernelOperator
 from lssvm_fast._validation import Rows
 
 LEAST_ROWS = 5
+NEAR_REACH = 2  # the mean of s over all pairs is then at most 4, so rows have neighbours
 PROBES = 8
 ALONE_SHARE = 0.7  # of the probed rows
 
@@ -18,6 +20,9 @@ def warn_if_identity(kernel: Kernel, operator: KernelOperator, X: Rows) -> None:
     """If most rows of X, which are the operator's own, have a kernel of about 0 with all but their copies."""
     size = operator.size
     if not isinstance(kernel, DistanceKernel) or size < LEAST_ROWS:
+        return
+    assert isinstance(operator, FeatureOperator)
+    if operator.mean_reach <= NEAR_REACH:
         return
     probes = X[:: -(-size // PROBES)].copy()
     sums = operator.cross_product(probes, np.ones((1, size))).ravel().tolist()

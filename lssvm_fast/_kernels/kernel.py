@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from lssvm_fast._kernels.callables import callable_footprint, callable_operator
 from lssvm_fast._kernels.expansions import Expansion, OperatorExpansion, PrecomputedExpansion
 from lssvm_fast._kernels.operators import Footprint, KernelOperator, PrecomputedOperator
 from lssvm_fast._kernels.transform import InputTransform
+from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Indices, Rows
 
 BY_NAME: dict[str, type["Kernel"]] = {}
@@ -30,10 +31,10 @@ class Kernel(ABC):
             BY_NAME[cls.name] = cls
 
     @classmethod
-    def parameter_names(cls) -> list[str]:
-        return [field.name for field in fields(cls)[1:]]
+    def parameter_names(cls) -> tuple[str, ...]:
+        return cls.__match_args__[1:]  # a dataclass's in order
 
-    @property
+    @lazy
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameter_names()}
 

@@ -14,6 +14,7 @@ from lssvm_fast._core import (
     SymmetricMatrix,
     normalize_rows,
     row_norms,
+    subtract_rank_one,
 )
 from lssvm_fast._linalg.bias import BIASES, BiasElimination, bias_share
 from lssvm_fast._linalg.factors import (
@@ -62,5 +63,6 @@ __all__ = [
     "shifted_cholesky",
     "solve_symmetric",
     "solve_upper",
+    "subtract_rank_one",
     "woodbury",
 ]

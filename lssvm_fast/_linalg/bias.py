@@ -10,7 +10,7 @@ Solve Z η = 1 and Z v = y (their eqs. 16 and 17). Then b = 1ᵀv / s and α = v
 
 import numpy as np
 
-from lssvm_fast._core import Modified, Operator
+from lssvm_fast._core import Modified, Operator, subtract_rank_one
 from lssvm_fast._validation import Floats
 
 BIASES = ("free", "penalized", "none")
@@ -27,12 +27,12 @@ class BiasElimination:
     def __init__(self, eta: Floats, bias: str) -> None:
         self.eta = eta
         self.share = bias_share(eta.sum(), bias)
+        self._shares = np.full(len(eta), self.share)  # b is its dot product with v
 
     def split(self, v: Floats) -> tuple[Floats, Floats]:
-        """α and b, for each row of v."""
-        b = v.sum(axis=1) * self.share
-        return v - b[:, None] * self.eta, b
+        """α and b, for each row of v, which becomes α."""
+        return v, subtract_rank_one(v, self.eta, probe=self._shares)
 
     def after(self, inverse: Operator) -> Operator:
         """The map from y to α, given the map from y to v."""
-        return Modified(inverse, direction=-self.share * self.eta, probe=np.ones(len(self.eta)), of_output=True)
+        return Modified(inverse, direction=-self.eta, probe=self._shares, of_output=True)

@@ -12,6 +12,7 @@ from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Indices
 
 FEW_ROWS = 16  # up to here, filling whole panels costs more than the products themselves
+FEW_COLUMNS = 32  # are solved for one by one, since two at once already wake BLAS's threads
 INVERSE_ROWS = 256  # of the identity that are solved for at once
 
 
@@ -137,6 +138,8 @@ def solve_upper(R: Floats, columns: Floats, transposed: bool = False) -> Floats:
     """R⁻¹ or R⁻ᵀ times each column. SciPy's `solve_triangular` takes longer over its checks than a small solve does."""
     if not len(R):
         return columns
+    if 1 < columns.shape[1] <= FEW_COLUMNS:
+        return np.hstack([solve_upper(R, column[:, None], transposed) for column in columns.T])
     solutions, info = lapack.dtrtrs(R.T, columns, lower=1, trans=not transposed)
     if info:
         raise np.linalg.LinAlgError(f"A triangular factor is singular at its row {info}.")

@@ -2,7 +2,7 @@
 
 from lssvm_fast._machine.memory import MEGABYTE, Budget, usable_memory
 from lssvm_fast._machine.rates import BLOCKS, CACHE_BYTES, INSTRUCTION_SET, INSTRUCTION_SETS, RATES, Blocks, Rates
-from lssvm_fast._machine.threads import thread_count
+from lssvm_fast._machine.threads import ThreadLimit, thread_count
 
 __all__ = [
     "BLOCKS",
@@ -14,6 +14,7 @@ __all__ = [
     "Blocks",
     "Budget",
     "Rates",
+    "ThreadLimit",
     "thread_count",
     "usable_memory",
 ]

@@ -7,7 +7,7 @@ import resource
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, lru_cache
 from multiprocessing.dummy import DummyProcess
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from lssvm_fast._machine.threads import at_most_threads, thread_count
+from lssvm_fast._machine.threads import ThreadLimit, thread_count
 from lssvm_fast._validation import check_number
 
 MEGABYTE = 2**20
@@ -117,12 +117,9 @@ class Budget(NamedTuple):
             raise TooLargeError(f"{job} needs {total:,.1f} MB of memory, but the limit is {limit:,.1f} MB. {advice}")
         return Budget(self.limit, self.spent + needed)
 
-    @contextmanager
-    def with_threads(self, scratch: float, job: str, advice: str) -> Iterator["Budget"]:
-        """Run on as many threads as can each have `scratch` bytes. Gives what is left beside those."""
+    def for_threads(self, scratch: float, job: str, advice: str) -> tuple[ThreadLimit, "Budget"]:
+        """As many threads as can each have `scratch` bytes, and what is left beside those."""
         each = scratch + THREAD_STACK
         affordable = int((FREE_SCRATCH + SCRATCH_SHARE * self.left) / each)
         count = max(1, min(affordable, thread_count()))
-        rest = self.less(max(count * each - FREE_SCRATCH, 0), job, advice)
-        with at_most_threads(count):
-            yield rest
+        return ThreadLimit(count), self.less(max(count * each - FREE_SCRATCH, 0), job, advice)

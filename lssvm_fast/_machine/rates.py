@@ -33,16 +33,21 @@ class Rates(NamedTuple):
 
 CACHE_BYTES = 16e6  # of the last level that a job can count on, on CPUs of any instruction set
 
+# "baseline" and "avx2" are the script's, on two cores of an AMD EPYC with AVX2. "avx512" was measured job by job on two
+# cores of one with AVX-512, and awaits a run of the script there.
 BLOCK_TABLE = {
-    "baseline": Blocks(depth=128, task_tiles=4, gram_rows=512),
-    "avx2": Blocks(depth=128, task_tiles=4, gram_rows=512),
+    "baseline": Blocks(depth=64, task_tiles=8, gram_rows=512),
+    "avx2": Blocks(depth=64, task_tiles=4, gram_rows=512),
     "avx512": Blocks(depth=128, task_tiles=4, gram_rows=512),
 }
+# fmt: off
 RATE_TABLE = {
-    "baseline": Rates(0.46, 17, 21, 7, 21, 4.5, 60, 200, 400, 4e6),
-    "avx2": Rates(0.46, 17, 21, 7, 21, 4.5, 60, 200, 400, 4e6),
-    "avx512": Rates(0.46, 17, 21, 7, 21, 4.5, 60, 200, 400, 4e6),
+    #                 single formula write  read_cache read_memory each_vector dense sparse cg_row python_round
+    "baseline": Rates(0.44,  22,     4.1,   4.4,       7.9,        2.6,        5.6,  21,    26,    1.2e6),
+    "avx2":     Rates(0.42,  14,     15,    7,         12,         2.5,        15,   63,    78,    3.6e6),
+    "avx512":   Rates(0.46,  17,     21,    7,         21,         4.5,        60,   200,   400,   4e6),
 }
+# fmt: on
 
 INSTRUCTION_SET, INSTRUCTION_SETS = _core.instruction_set, _core.instruction_sets
 BLOCKS, RATES = BLOCK_TABLE[INSTRUCTION_SET], RATE_TABLE[INSTRUCTION_SET]

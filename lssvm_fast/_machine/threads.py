@@ -6,8 +6,6 @@ is never changed: it belongs to the whole process, so no thread can borrow it sa
 
 import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 
 import joblib
@@ -39,15 +37,18 @@ class _Controller(threadpoolctl.LibController):
         return _VERSION
 
 
-@contextmanager
-def at_most_threads(count: int) -> Iterator[None]:
-    """For the calling thread's jobs."""
-    before = thread_count()
-    _core.set_thread_count(min(count, before))
-    try:
-        yield
-    finally:
-        _core.set_thread_count(before)
+class ThreadLimit:
+    """Within it, the calling thread's jobs use so many threads."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __enter__(self) -> None:
+        self._before = thread_count()
+        _core.set_thread_count(self.count)
+
+    def __exit__(self, *failure: object) -> None:
+        _core.set_thread_count(self._before)
 
 
 def _count_in(variable: str) -> int | None:

@@ -150,6 +150,7 @@ def train(
 ) -> SparseFit:
     rows, features = source.shape
     shape = Shape(rows, features, source.row_values, targets)
-    with request.budget.with_threads(thread_bytes(request, shape), "A sparse LS-SVM", ADVICE) as budget:
-        request = request._replace(budget=budget)
+    threads, budget = request.budget.for_threads(thread_bytes(request, shape), "A sparse LS-SVM", ADVICE)
+    request = request._replace(budget=budget)
+    with threads:
         return _train(source, shape, choose_sizes(request, shape), encode, kernel_for, request, progress)

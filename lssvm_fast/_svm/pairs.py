@@ -24,6 +24,12 @@ class Pairs(NamedTuple):
     @staticmethod
     def of(solutions: list[Solution], members: list[Indices], rows: int) -> "Pairs":
         """From compact solutions, in which each pair's first class is +1."""
+        if len(members) == 2:  # its rows are in order already, but scikit-learn makes the second class the positive one
+            (only,) = solutions
+            first_count = int(np.count_nonzero(only.coef > 0))
+            counts = [first_count, len(only.rows) - first_count]
+            return Pairs(only.rows, counts, -only.coef[None], np.array([-only.intercept]))
+
         used = np.zeros(rows, bool)
         for solution in solutions:
             used[solution.rows] = True
@@ -33,12 +39,11 @@ class Pairs(NamedTuple):
         column_of[support] = np.arange(len(support))
 
         classes = len(members)
-        sign = -1 if classes == 2 else 1  # for two classes, scikit-learn makes the second one positive
         coef = np.zeros((classes - 1, len(support)))
         for (first, second), solution in zip(combinations(range(classes), 2), solutions, strict=True):
             coef_rows = np.where(solution.coef > 0, second - 1, first)
-            coef[coef_rows, column_of[solution.rows]] = sign * solution.coef
-        intercepts = np.array([sign * solution.intercept for solution in solutions])
+            coef[coef_rows, column_of[solution.rows]] = solution.coef
+        intercepts = np.array([solution.intercept for solution in solutions])
         return Pairs(support, [len(own) for own in by_class], coef, intercepts)
 
 

@@ -12,7 +12,7 @@ from lssvm_fast._kernels import SINGLE_ROUNDING, KernelOperator, not_definite
 from lssvm_fast._machine import thread_count
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._svm.programmes import Programme, Solution
-from lssvm_fast._validation import Floats, Indices
+from lssvm_fast._validation import Floats, Indices, extremes
 
 PAUSE = 200_000  # steps, or their worth in kernel entries, between looks at the progress bar
 BATCH_VARIABLES = 2**17  # of all the problems that are held at once: some tens of megabytes
@@ -38,7 +38,7 @@ def _suits_single(operator: KernelOperator, programme: Programme, tol: float) ->
     """float32 helps only while its rounding of the gradient's largest change, by a full-length step, is under tol."""
     if len(programme.rows) <= SINGLE_SIZE or not operator.allows_single:
         return False
-    longest_step = max(programme.high.max(), -programme.low.min())
+    longest_step = max(extremes(programme.high)[1], -extremes(programme.low)[0])
     largest_value = longest_step * operator.bound + 10 * programme.epsilon  # epsilon is added to each gradient
     return largest_value * SINGLE_ROUNDING < tol
 

@@ -24,14 +24,12 @@ class _Folds:
         self.targets = targets
         self.ridge = ridge
         self.bias = bias
-        self.coef: Floats | None = None  # of the model on all rows
-        self._inverse: Inverse | None = None
+        self.whole: Inverse | None = None
 
     def _whole(self) -> Inverse:
-        if self._inverse is None:
-            self._inverse = Inverse(self.operator, self.ridge, self.bias)
-            self.coef = self._inverse.solve(self.targets)[0]
-        return self._inverse
+        if self.whole is None:
+            self.whole = Inverse(self.operator, self.ridge, self.bias, self.targets)
+        return self.whole
 
     def _model(self, fold: Fold) -> tuple[Floats, Floats]:
         """α, with zeros for the rows that the fold does not train on, and b."""
@@ -39,17 +37,14 @@ class _Folds:
         is_the_past = fold.test.min() >= len(train) and np.array_equal(train, np.arange(len(train)))
         if is_the_past and self._whole().is_definite:
             return self._whole().solve_leading(len(train), self.targets)
-        inverse = Inverse(self.operator, self.ridge[train], self.bias, index=train)
-        own_coef, intercepts = inverse.solve(self.targets[:, train])
+        own = Inverse(self.operator, self.ridge[train], self.bias, self.targets[:, train], index=train)
         coef = np.zeros(self.targets.shape)
-        np.add.at(coef.T, train, own_coef.T)  # a row may be there twice
-        return coef, intercepts
+        np.add.at(coef.T, train, own.coef.T)  # a row may be there twice
+        return coef, own.intercepts
 
     def outputs(self, fold: Fold) -> Floats:
         if fold.train is None and len(fold.test) <= self.operator.size / LEAST_FOLDS + 1:
-            whole = self._whole()
-            assert self.coef is not None
-            return self.targets[:, fold.test] - whole.errors_without(fold.test, self.coef)
+            return self.targets[:, fold.test] - self._whole().errors_without(fold.test)
         coef, intercepts = self._model(fold)
         K = Matrix(self.operator.size, len(fold.test))
         self.operator.fill(K, fold.test, 0)
@@ -62,7 +57,7 @@ class ClosedForm(Validator):
     _last: tuple[Kernel, KernelOperator] | None = field(default=None, init=False)
 
     def _operator(self, kernel: Kernel) -> KernelOperator:
-        if self._last is None or self._last[0] != kernel:
+        if self._last is None or self._last[0] is not kernel:
             self._last = None  # before the next one's rows are made
             self._last = kernel, kernel.operator(self.sample.X)
         return self._last[1]
@@ -91,15 +86,15 @@ class ClosedForm(Validator):
         ridge = 1 / (C * sample.weights)
         coef: Floats | None
         if sample.folds is None:
-            inverse = Inverse(operator, ridge, self.bias, single)
-            coef = inverse.solve(targets)[0]
+            inverse = Inverse(operator, ridge, self.bias, targets, single)
+            coef = inverse.coef
             rows = np.arange(sample.size)
             outputs = targets - coef / one_out_divisors(inverse.diagonal(), ridge, sample.copies)
         else:
             folds = _Folds(operator, targets, ridge, self.bias)
             rows = np.concatenate([fold.test for fold in sample.folds])
             outputs = np.hstack([folds.outputs(fold) for fold in sample.folds])
-            coef = folds.coef
+            coef = folds.whole.coef if folds.whole else None
         outputs = outputs * scales[:, None] + means[:, None]
         if coef is not None:
             coef *= scales[:, None]

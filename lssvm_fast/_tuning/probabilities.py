@@ -1,5 +1,7 @@
 """Class probabilities from an LS-SVM's outputs: a softmax of slope · output + offset, with one slope for all."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
@@ -9,6 +11,7 @@ from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats
 
 LEAST_SLOPE = 1e-6  # held-out outputs of a useless model lean the wrong way, and must not turn it round
+GRADIENT_TOL = 1e-8  # about where float64 can no longer tell two losses apart
 
 
 def probabilities(decisions: Floats) -> Floats:
@@ -21,7 +24,7 @@ def probabilities(decisions: Floats) -> Floats:
 def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[float, Floats]:
     """The slope and the offsets. Both arrays have a row for each class; `truth` is weighted, and sums to 1."""
     row_shares, priors = truth.sum(axis=0), truth.sum(axis=1)
-    # L-BFGS needs about ten steps once the loss curves alike in each variable: the scores are standardised, and each
+    # The optimiser needs few steps once the loss curves alike in each variable: the scores are standardised, and each
     # offset is multiplied by the root of its class's share.
     means = (scores * row_shares).sum(axis=1) if has_offsets else np.zeros(len(scores))
     scores = scores - means[:, None]
@@ -41,11 +44,19 @@ def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[f
         expected = powers * (row_shares / totals)
         return loss, np.append((expected * scores).sum() - true_score, (expected.sum(axis=1) - priors) / units)
 
-    start = np.append(1.0, np.log(priors) * units * has_offsets)
-    offset_bounds = (None, None) if has_offsets else (0, 0)
-    bounds = [(LEAST_SLOPE * spread, None), *[offset_bounds] * len(scores)]
-    options = {"ftol": 0, "gtol": 1e-9}  # as far as float64 can tell the loss apart
-    point = minimize(loss_and_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options).x
+    def descend(start: Floats, is_free: Any) -> Floats:
+        def objective(point: Floats) -> tuple[float, Floats]:
+            loss, gradient = loss_and_gradient(point)
+            return loss, gradient * is_free
+
+        # L-BFGS-B has bounds, but each of its steps wakes BLAS's threads, which then spin beside ours.
+        return minimize(objective, start, jac=True, method="BFGS", options={"gtol": GRADIENT_TOL}).x
+
+    base_rates = np.log(priors) * units * has_offsets
+    offsets_are_free = np.full(len(scores), has_offsets)
+    point = descend(np.append(1.0, base_rates), np.append(True, offsets_are_free))
+    if point[0] < LEAST_SLOPE * spread:  # the loss is convex, so the best slope that is allowed is the least
+        point = descend(np.append(LEAST_SLOPE * spread, base_rates), np.append(False, offsets_are_free))
     slope = float(point[0] / spread)
     return slope, point[1:] / units - slope * means
 

@@ -64,9 +64,9 @@ def _leaving_folds_out(H: Floats, alpha: Floats, sample: Sample) -> _ByZ:
 def _by_Z(sample: Sample, kernel: Kernel, ridge: Floats, criterion: Criterion, bias: str) -> _ByZ:
     shares = sample.weights / sample.weights.sum() if bias == "free" else None
     targets, _, scales = normalize_rows(sample.targets, shares)
-    inverse = Inverse(kernel.operator(sample.X), ridge, bias)
-    alpha = inverse.solve(targets * (scales / criterion.target_scales)[:, None])[0]
-    H = inverse.block(np.arange(sample.size))
+    targets *= (scales / criterion.target_scales)[:, None]
+    inverse = Inverse(kernel.operator(sample.X), ridge, bias, targets)
+    H, alpha = inverse.block(np.arange(sample.size)), inverse.coef
     del inverse
     return _leaving_one_out(H, alpha, sample, ridge) if sample.folds is None else _leaving_folds_out(H, alpha, sample)
 

@@ -84,10 +84,10 @@ class Search:
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.loss)
 
-    def _evaluate(self, trial: Trial, may_be_rough: bool) -> None:
+    def _evaluate(self, trial: Trial, kernel: Kernel, may_be_rough: bool) -> None:
         trial.error, trial.score, trial.is_exact = math.inf, -math.inf, True
         try:
-            held = self.validator.held_out(trial.kernel, trial.C, may_be_rough)
+            held = self.validator.held_out(kernel, trial.C, may_be_rough)
         except np.linalg.LinAlgError:
             return
         trial.error = self.criterion.error(self.sample, held)
@@ -105,11 +105,12 @@ class Search:
         is_searching = kernel is None or C is None
         multiple = 10 ** float(position[1]) if kernel is None else math.nan
         trial = Trial(C or math.nan, kernel or self.space.base, multiple, position)
+        kernel = trial.kernel
         if C is None:
-            size = self.validator.diagonal_size(trial.kernel) or 1.0
+            size = self.validator.diagonal_size(kernel) or 1.0
             trial.C = 10 ** float(position[0]) / (float(self.sample.weights.mean()) * size)
         self.trials.append(trial)
-        self._evaluate(trial, may_be_rough=is_searching)
+        self._evaluate(trial, kernel, may_be_rough=is_searching)
         if self.progress.shown:
             expected = len(self._grid) * (TYPICAL_TRIALS if is_searching else 1)
             note = f"{self.sample.size:,} rows, {len(self.trials)} trials, best score {self.best.score:.4g}"
@@ -181,7 +182,7 @@ class Search:
     def conclude(self) -> tuple[Trial, HeldOut]:
         """The best trial and its held-out outputs, in full precision."""
         while not self.best.is_exact:
-            self._evaluate(self.best, may_be_rough=False)
+            self._evaluate(self.best, self.best.kernel, may_be_rough=False)
         if self._best_exact is None and self._refusal:
             raise self._refusal
         if self._best_exact is None or self._best_exact[0].error == math.inf:

@@ -1,13 +1,13 @@
 """Single passes over data that NumPy would need several passes, or large temporary arrays, to make."""
 import numpy as np
 
-from libc.math cimport fabs, frexp, ldexp
+from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport OK, check
-from lssvm_fast._loops.runtime.vectors cimport dot, weighted_norm
+from lssvm_fast._loops.runtime.vectors cimport add_scaled, dot, weighted_norm
 
 ctypedef fused integer:
     int32_t
@@ -52,6 +52,33 @@ def row_norms(vectors, weights):
     for t in range(count):
         norm[t] = weighted_norm(x + t * size, weight, size)
     return norms
+
+
+def subtract_rank_one(vectors, direction, probe):
+    """From each row v, in place, take (probe · v) times the direction. Return those multiples."""
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
+    if not vectors.flags.writeable:
+        raise ValueError("The vectors are read-only.")
+    multiples = np.empty(count)
+    cdef double* v = doubles(vectors, count * size)
+    cdef double* multiple = doubles(multiples, count)
+    cdef const double* along = doubles(direction, size)
+    cdef const double* by = doubles(probe, size)
+    for t in range(count):
+        multiple[t] = dot(by, v + t * size, size)
+        add_scaled(-multiple[t], along, v + t * size, size)
+    return multiples
+
+
+def extremes(values):
+    """The least and the largest of some values, none of them NaN."""
+    cdef Py_ssize_t i, size = values.size
+    cdef const double* value = doubles(values, size)
+    cdef double least = INFINITY, largest = -INFINITY
+    for i in range(size):
+        least = min(least, value[i])
+        largest = max(largest, value[i])
+    return least, largest
 
 
 cdef inline double take_out(double* x, Py_ssize_t size, double shift) noexcept nogil:

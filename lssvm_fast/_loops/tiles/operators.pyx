@@ -115,7 +115,7 @@ cdef class Modified(Operator):
                 for i in range(n):
                     out[i] += self.ridge[i] * x[i]
             if self.direction:
-                add_scaled(dot(self.probe, out if self.of_output else x, n), self.direction, out, n)
+                add_scaled(dot(self.probe, <const double*>out if self.of_output else x, n), self.direction, out, n)
             x += n
             out += n
         return code

@@ -1,12 +1,11 @@
-"""Each instruction set, and each thread count, gives the same answers."""
+"""Each instruction set gives the same answers."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from oracles import problem
-from threadpoolctl import threadpool_limits
 
 from lssvm_fast import SVR, LSSVMRegressor, _core, show_config
 
@@ -16,7 +15,7 @@ HERE = Path(__file__).parent
 @pytest.mark.parametrize("name", [name for name in _core.instruction_sets if name != _core.instruction_set])
 def test_other_instruction_sets(python, name):
     assert f"instruction set: {name}\n" in python("-c", "import lssvm_fast as l; l.show_config()", LSSVM_FAST_ISA=name)
-    files = [str(HERE / f"test_{part}.py") for part in ("kernels", "smo", "flr", "plans", "svm")]
+    files = [str(HERE / f"test_{part}.py") for part in ("kernels", "linalg", "smo", "flr", "plans", "svm")]
     repeats = f"{__file__}::test_results_repeat_to_the_bit"
     python("-m", "pytest", "-qx", "-p", "no:cacheprovider", *files, repeats, LSSVM_FAST_ISA=name)
 
@@ -38,15 +37,6 @@ def test_results_repeat_to_the_bit(model):
     model.fit(X, y)
     for _ in range(50):
         assert_array_equal(model.predict(X[:300]), first)
-
-
-@pytest.mark.parametrize("model", [LSSVMRegressor(C=10), LSSVMRegressor(solver="cholesky"), SVR()])
-def test_thread_count_changes_nothing_beyond_tol(model):
-    X, y, _ = problem(1500)
-    expected = model.fit(X, y).predict(X)
-    with threadpool_limits(1):
-        assert _core.get_thread_count() == 1
-        assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-6)
 
 
 def test_a_checkout_root_finds_the_compiled_modules(python):

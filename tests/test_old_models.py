@@ -56,3 +56,16 @@ def test_files_with_column_names_open(make):
     model = load(KEPT / f"v1_{make.__name__}.lssvm")
     assert type(model) is make
     assert_same_outputs(model, pd.DataFrame(expected["X"], columns=["a", "b"]), expected[make.__name__])
+
+
+def test_old_trials_keep_their_gammas():
+    model = pickle.loads(CASES["LSSVMRegressorCV-default"]["pickle"])
+    best = model.cv_results_["rank_test_score"].argmin()
+    assert_array_equal(model.cv_results_["param_gamma"][best], model.gamma_)
+    assert sorted(model.cv_results_) == sorted(type(model)([1], [1]).fit([[0], [1], [3]], [0, 1, 3]).cv_results_)
+
+
+def test_a_newer_pickle_is_refused():
+    model = ESTIMATORS[0]()
+    with pytest.raises(ValueError, match="version 99, which is newer"):
+        model.__setstate__(model.__getstate__() | {"_format_version": 99})

@@ -45,12 +45,13 @@ def test_a_plan_that_stalls_gives_way(monkeypatch):
 @pytest.mark.parametrize("solver", ["auto", "pcg", "cg"])
 @pytest.mark.parametrize("limit", [3, 12, 24])
 def test_arrays_stay_within_max_memory(solver, limit):
+    """Finer than test_memory.py can be, but blind to what C allocates."""
     X, y, _ = problem(2500, 6)
     tracemalloc.start()
     model = LSSVMRegressor(C=30, solver=solver, max_memory=limit).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= limit * 2**20 + 3 * X.nbytes and model.residual_ <= 1e-8
+    assert peak <= limit * 2**20 + X.nbytes and model.residual_ <= 1e-8
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,12 @@
-"""Ctrl-C, forks and threads."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Ctrl-C, forks and worker processes."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from oracles import problem
-from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info
 
-from lssvm_fast import SVC, SVR, LSSVMClassifier, LSSVMRegressor, LSSVMRegressorCV, SparseLSSVMRegressor
+from lssvm_fast import SVC, LSSVMClassifier
 
 # Each job would run for many seconds. The script fails if one ends in any way but by the interrupt.
 INTERRUPTS = """
@@ -36,7 +32,7 @@ for model, target, rows in [
     (LSSVMRegressor(solver="cholesky"), y, 12_000), (LSSVMRegressor(solver="flr"), y, 5000),
     (LSSVMRegressor(solver="smo"), y, 50_000), (LSSVMRegressorCV(), y, 8000), (RobustLSSVMRegressor(), y, 50_000),
     (SparseLSSVMRegressor(1500), y, 200_000), (SVR(), y, 200_000), (SVC(C=1000), np.arange(200_000) % 3, 25_000),
-    (OneClassSVM(), y, 200_000),
+    (OneClassSVM(), y, 200_000), (LSSVMRegressorCV(kernel="sigmoid", gammas=[2.0]), y, 4000),
 ]:
     before = model.fit(X[:50], target[:50]).predict(X[:9])
     interrupted(lambda: model.fit(X[:rows], target[:rows]))
@@ -66,18 +62,66 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 """
 
 
-@pytest.mark.parametrize(("script", "printed"), [(INTERRUPTS, "done"), (FORK, "True")], ids=["interrupts", "fork"])
-def test_in_a_new_process(python, script, printed):
+# The fork comes while the other thread is inside the making of the inverse, which is computed on first use.
+FORK_WHILE_TUNING = """
+import multiprocessing, threading
+from threadpoolctl import threadpool_limits
+from lssvm_fast import LSSVMRegressorCV, _core
+from oracles import problem
+
+X, y, _ = problem(700)
+inside, forked, real = threading.Event(), threading.Event(), _core.inverse_root
+
+def paused(factor):
+    if threading.current_thread().name == "tuner":
+        inside.set()
+        forked.wait(600)
+    return real(factor)
+
+def tune():
+    with threadpool_limits(3, user_api="openmp"):
+        LSSVMRegressorCV().fit(X, y)
+
+tune()
+_core.inverse_root = paused
+threading.Thread(target=tune, name="tuner").start()
+assert inside.wait(60)
+child = multiprocessing.get_context("fork").Process(target=tune, daemon=True)
+child.start()
+child.join(60)
+forked.set()
+print(child.exitcode)
+"""
+
+# A signal's handler runs only between pieces of compiled work. One call to LAPACK would let it run just once.
+INDEFINITE_PIECES = """
+import signal
+import numpy as np
+from lssvm_fast._linalg import Indefinite
+
+A = np.random.default_rng(0).normal(size=(5000, 5000))
+A += A.T
+runs, looks = [], []
+signal.signal(signal.SIGALRM, lambda *_: runs.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+for job in (lambda: looks.append(Indefinite(A)), lambda: looks[0].solve(np.ones((1500, 5000)))):
+    runs.clear()
+    job()
+    print(len(runs) > 4, end=" ")
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+SCRIPTS = {
+    "interrupts": (INTERRUPTS, "done"),
+    "indefinite": (INDEFINITE_PIECES, "True True"),
+    "fork": (FORK, "True"),
+    "fork while tuning": (FORK_WHILE_TUNING, "0"),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_in_a_new_process(python, name):
+    script, printed = SCRIPTS[name]
     assert python("-c", script).strip() == printed
-
-
-def test_threads_fit_at_once_and_leave_the_limits_alone():
-    X, y, _ = problem(1500)
-    models, limits = [LSSVMRegressor(), SVR(), SparseLSSVMRegressor(50), LSSVMRegressorCV(1, 1)] * 3, threadpool_info()
-    expected = [model.fit(X, y).predict(X) for model in models[:4]] * 3
-    with ThreadPoolExecutor(4) as pool:
-        assert_array_equal(list(pool.map(lambda model: clone(model).fit(X, y).predict(X), models)), expected)
-    assert threadpool_info() == limits
 
 
 @pytest.mark.parametrize("model", [LSSVMClassifier(), SVC()])

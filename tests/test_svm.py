@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import DEFINITE, KERNELS, dense, gram, problem, svm_gap, thirds
+from oracles import DEFINITE, DISTANCES, KERNELS, dense, gram, model_gram, problem, svm_gap, thirds
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import lssvm_fast
 from lssvm_fast import SVC, SVR, NuSVC
+from lssvm_fast._svm import smo
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 
@@ -82,6 +83,51 @@ def test_the_cache_of_columns_changes_nothing(cache_size):
     model = SVC(C=30, cache_size=cache_size).fit(X, y)
     assert model.kkt_gap_ <= 1e-3
     assert_allclose(svm_gap(model, X, y), model.kkt_gap_, atol=1e-9)
+
+
+@pytest.fixture
+def loops(monkeypatch):
+    """The compiled loops that fits start."""
+    started, real = [], smo.start_smo
+
+    def start(*given, **options):
+        started.append(real(*given, **options))
+        return started[-1]
+
+    monkeypatch.setattr(smo, "start_smo", start)
+    return started
+
+
+def test_the_cache_of_columns_spares_most_entries(loops):
+    X, _, y = problem(1500, 3, noise=0.3)
+    X = X @ np.random.default_rng(0).normal(size=(3, 120))
+    SVC(C=300).fit(X, y)
+    SVC(C=300, cache_size=0.001).fit(X, y)
+    with_cache, without = (loop.computed_entries for loop in loops)
+    assert with_cache < 0.5 * without
+
+
+@pytest.mark.parametrize("kernel", DEFINITE)
+def test_each_float32_gradient_is_within_its_slack(monkeypatch, kernel):
+    """After one step, rounding errors have not yet averaged out, so they come near their bound."""
+    X = np.random.default_rng(0).uniform(-1, 1, (2000, 1)) * (200 if kernel in DISTANCES else 1)
+    X -= X.mean()  # so that the linear kernel's origin stays
+    y, states, real = np.sin(9 * X[:, 0]) + X[:, 0] / X.max(), [], smo.start_smo
+
+    def run_and_watch(operator, programme, *settings, **options):
+        loop = real(operator, programme, *settings, **options)
+        while loop.running:
+            loop.advance(1)
+            states.append((programme.linear, *loop.state.copy()))
+        return loop
+
+    monkeypatch.setattr(smo, "start_smo", run_and_watch)
+    model = SVR(kernel=kernel, gamma=1.0, coef0=1.0, epsilon=0, max_iter=1, shrinking=False)
+    with pytest.warns(ConvergenceWarning):
+        K = model_gram(model.fit(X, y), X, X)
+    errors = np.array([np.abs(gradient - (linear - K @ coef)) for linear, coef, gradient, _ in states])
+    assert (errors <= np.array([slack for *_, slack in states]) + 1e-12).all()
+    assert errors.max() > 1e-9  # so float32 was at work
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,8 +10,14 @@ from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from test_lssvmlab import DATA, REFERENCES
 
 from lssvm_fast import LSSVMClassifier, LSSVMClassifierCV, LSSVMRegressor, LSSVMRegressorCV
+from lssvm_fast._exact import Settings
 from lssvm_fast._kernels import make_kernel
-from lssvm_fast._tuning import Criterion, Fold, Sample, relevance, tuning
+from lssvm_fast._machine import Budget
+from lssvm_fast._progress import SILENT
+from lssvm_fast._tuning import Criterion, Fold, HeldOut, Sample, Space, calibrate, probabilities, relevance, tuning
+from lssvm_fast._tuning.closed_form import ClosedForm
+from lssvm_fast._tuning.refits import Refits
+from lssvm_fast._tuning.search import Search
 
 GROUPS = np.arange(60) % 7
 BOOTSTRAP = [(np.arange(60) // 2, np.arange(25, 60))]
@@ -232,3 +240,40 @@ def test_verbose_shows_the_search(capsys):
 def test_bad_arguments_are_named(parameters, groups, name):
     with pytest.raises(ValueError, match=name):
         LSSVMRegressorCV(**parameters).fit(*problem()[:2], groups=groups)
+
+
+def test_the_search_takes_any_validator():
+    X, y, _ = problem(80)
+    folds = [Fold(np.arange(first, 80, 4)) for first in range(4)]
+    sample = Sample(X, y[None], np.ones(80), np.ones(80), np.ones(80), folds)
+    settings, choices = Settings("free", "cg", 1e-10, None, Budget.of("auto")), []
+    for validator in (ClosedForm(sample, "free"), Refits(sample, settings)):
+        search = Search(validator, Criterion.of(sample, None), Space(make_kernel(X, "rbf", "scale")), SILENT)
+        search.explore()
+        best = search.conclude()[0]
+        choices.append([best.C, best.multiple, best.score])
+    assert_allclose(*choices, rtol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e3])
+def test_calibration_minimises_the_log_loss(classes, scale):
+    random = np.random.default_rng(0)
+    codes = np.minimum(random.geometric(0.6, 600) - 1, classes - 1)
+    truth, weights = codes == np.arange(classes)[:, None], random.uniform(0.5, 2, 600)
+    outputs = scale * (truth + random.normal(size=truth.shape))[-1 if classes == 2 else 0 :] - 1
+    sample = Sample(None, outputs, weights, weights, np.ones(600), codes=codes)
+    slope, offsets = calibrate(sample, HeldOut(np.arange(600), outputs, weights))
+    decisions = slope * outputs.T + offsets
+    doubt = 1 / (np.bincount(codes)[codes] + 2)
+    surplus = probabilities(decisions.squeeze()).T - np.where(truth, 1 - doubt, doubt / (classes - 1))
+    assert_allclose(surplus @ weights / 600, 0, atol=1e-6)  # the gradient by the offsets, and by the slope
+    assert_allclose((surplus[-len(outputs) :] * (outputs + 1) / scale).sum(axis=0) @ weights / 600, 0, atol=1e-6)
+
+
+def test_the_trials_gammas_are_given_whole_but_kept_once():
+    X, y, _ = problem(60, 3000)
+    model = LSSVMRegressorCV().fit(X, y)
+    results = model.cv_results_
+    assert_allclose(results["param_gamma"], results["gamma_multiple"][:, None] / (3000 * X.var(axis=0)))
+    assert len(pickle.dumps(model)) < 1.1 * X.nbytes

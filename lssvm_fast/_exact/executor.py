@@ -117,6 +117,7 @@ class Executor:
             workspace.low_rank = None
         if not whole:
             workspace.whole = None
+        self.budget.make_room(SymmetricMatrix.bytes_for(self.system.size))
 
     def _measure(self, step: Measure, earlier: Sketch | None) -> Sketch:
         workspace, memory = self.workspace, self.costs.facts.memory

@@ -23,10 +23,9 @@ could decide the gap is recomputed in float64, and any further rounds are in flo
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, isfinite
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions
+from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions, release
 from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
 from lssvm_fast._loops.smo_cache cimport Cache, cached_product, cached_square, close_cache, cover, open_cache
@@ -150,7 +149,7 @@ cdef class SMO(TrackedGradient):
             self.biases[0] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, 0, self.split).bias
             self.biases[1] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, self.split,
                                         self.size).bias
-            self.release()
+            self.free_memory()
         return code
 
     cdef int decide(self) noexcept nogil:
@@ -171,6 +170,9 @@ cdef class SMO(TrackedGradient):
         # It looks finished. That counts only over all of the variables, and with gradients that are beyond doubt.
         if self.levels:
             return self.restore()
+        cdef Py_ssize_t landed = self.land_on_bounds()
+        if landed:
+            return self.apply_changes(False, self.order, self.size, landed)
         cdef Py_ssize_t doubtful = self.gather_doubtful()
         if doubtful or self.single:
             self.refreshes += 1
@@ -292,7 +294,7 @@ cdef class SMO(TrackedGradient):
         cdef WorkingSet* ws = &self.ws
         cdef Py_ssize_t i, room = ws.size * ws.size * kernel.tiles.itemsize
         if room > self.square_room:
-            free(ws.square)
+            release(ws.square)
             self.square_room = room if everything else 2 * room  # later sets may be larger
             ws.square = allocate(self.square_room)
             if not ws.square:
@@ -426,12 +428,12 @@ cdef class SMO(TrackedGradient):
             self.set_coef(v, self.start[v])
         return self.apply_changes(self.single, self.order, self.active, changed)
 
-    cdef void release(self) noexcept nogil:
+    cdef void free_memory(self) noexcept nogil:
         self.computed_entries += self.cache.computed_entries
         close_cache(&self.cache)
-        free(self.memory)
-        free(self.ws.square)
+        release(self.memory)
+        release(self.ws.square)
         self.memory = self.ws.square = NULL
 
     def __dealloc__(self):
-        self.release()
+        self.free_memory()

@@ -3,10 +3,9 @@
 Columns are added until the memory is full, and never evicted. They cover the variables given to `cover`, so that
 after shrinking the same memory can hold more and shorter columns.
 """
-from libc.stdlib cimport free
 from libc.string cimport memset
 
-from lssvm_fast._loops.runtime.arrays cimport allocate
+from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.tiles.interface cimport PANEL, pieces, select
@@ -39,9 +38,9 @@ cdef int open_cache(Cache* cache, const Kernel* kernel, const Py_ssize_t* rows, 
 
 
 cdef void close_cache(Cache* cache) noexcept nogil:
-    free(cache.columns)
-    free(cache.place_of)
-    free(cache.sums)
+    release(cache.columns)
+    release(cache.place_of)
+    release(cache.sums)
     memset(cache, 0, sizeof(Cache))
 
 
@@ -186,5 +185,5 @@ cdef int cached_square(Cache* cache, const Py_ssize_t* members, Py_ssize_t size,
     cache.computed_entries += missed * missed
     code = code or run_tasks(gather_row, &job, size, workers)
     code = code or run_tasks(complete_row, &job, missed, workers)
-    free(computed)
+    release(computed)
     return code

@@ -6,6 +6,7 @@ cdef enum:
 
 cdef double IDLE_MARGIN = 0.2  # in gaps: shrinking at the very edge makes rows come back too often
 cdef double HARMLESS_SLACK = 1e-7  # of τ: an error this small cannot matter to anyone who reads the gap
+cdef double SUM_ROUNDING = 4e-16  # of ‖β‖₁: what rounding leaves of the equality constraint
 
 cdef struct Level:  # one shrinking
     Py_ssize_t active  # variables, before it
@@ -137,6 +138,26 @@ cdef class TrackedGradient(Loop):
         for i in range(count):
             self.slack[self.order[i]] = 0
         return code
+
+    cdef Py_ssize_t land_on_bounds(self) noexcept nogil:
+        """Move each free variable that is within rounding of a bound onto it, and return the count of `changes`.
+
+        Otherwise it could be the only free one, and the bias would depend on the way that the steps took.
+        """
+        cdef Py_ssize_t v, changed = 0
+        cdef double floor, ceiling, nearest, reach = 0
+        for v in range(self.size):
+            reach += SUM_ROUNDING * fabs(self.coef[v])
+        for v in range(self.size):
+            if not self.is_free(v):
+                continue
+            floor = 0 if self.epsilon > 0 and self.coef[v] > 0 else self.low[v]
+            ceiling = 0 if self.epsilon > 0 and self.coef[v] < 0 else self.high[v]
+            nearest = floor if self.coef[v] - floor < ceiling - self.coef[v] else ceiling
+            if fabs(nearest - self.coef[v]) <= reach:
+                changed = self.note_change(changed, v, nearest - self.coef[v])
+                self.set_coef(v, nearest)
+        return changed
 
     cdef void measure_gap(self) noexcept nogil:
         """Over the active variables."""

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from lssvm_fast import _core
 from lssvm_fast._machine.threads import ThreadLimit, thread_count
 from lssvm_fast._validation import check_number
 
@@ -27,6 +28,7 @@ RECOUNT_SECONDS = 5  # counting processes takes milliseconds, and a pool's size 
 THREAD_STACK = 2**17  # bytes of its stack and its heap that any thread touches
 FREE_SCRATCH = 8 * MEGABYTE  # for threads, beyond the limit: part of the manual's fixed 25 MB
 SCRATCH_SHARE = 1 / 8  # of a budget, at most, goes to further threads
+TIGHT_SHARE = 1 / 4  # a job that needs less has room for freed memory, and is quicker for reusing it
 
 
 def _read(file: Path) -> str:
@@ -115,7 +117,13 @@ class Budget(NamedTuple):
         if needed > self.left:
             total, limit = (self.spent + needed) / MEGABYTE, self.limit / MEGABYTE
             raise TooLargeError(f"{job} needs {total:,.1f} MB of memory, but the limit is {limit:,.1f} MB. {advice}")
+        self.make_room(needed)
         return Budget(self.limit, self.spent + needed)
+
+    def make_room(self, needed: float) -> None:
+        """Before a large allocation, so that memory that was freed earlier does not count on top of it."""
+        if needed > TIGHT_SHARE * self.left:
+            _core.return_freed_memory()
 
     def for_threads(self, scratch: float, job: str, advice: str) -> tuple[ThreadLimit, "Budget"]:
         """As many threads as can each have `scratch` bytes, and what is left beside those."""

@@ -35,12 +35,14 @@ class Shape(NamedTuple):
     features: int
     row_values: int  # float64's worth of memory for a row of X, as the kernel reads it
     targets: int
+    copies_taken: int  # of the drawn rows, while they are gathered
 
 
 class Sizes(NamedTuple):
     terms: int
     drawn_rows: int
     block_values: int
+    bytes: float  # at the most
 
 
 def pool_size(terms: int) -> int:
@@ -64,8 +66,8 @@ def block_rows(block_values: int, values_per_row: int) -> int:
 
 
 def _bytes_per_drawn_row(shape: Shape) -> int:
-    """X as it was gathered and in order; the targets in four forms; and its priority, weight and the like."""
-    return 8 * (2 * shape.row_values + 4 * shape.targets + 12)
+    """Its X; its targets in four forms; and its priority, weight and the like."""
+    return 8 * (shape.copies_taken * shape.row_values + 4 * shape.targets + 12)
 
 
 def _bytes_beside_the_draw(request: Request, shape: Shape, terms: int, block_values: int) -> float:
@@ -108,4 +110,5 @@ def choose_sizes(request: Request, shape: Shape) -> Sizes:
 
     # The pilot's errors pick the sample and the pool from the draw, so more rows there give them more to choose from.
     wanted = max(sample_size(terms), min(100 * terms, DRAWN_VALUES // (shape.row_values + shape.targets)))
-    return Sizes(terms, min(wanted, least_rows(terms) + int(spare / each_row)), block_values)
+    drawn_rows = min(wanted, least_rows(terms) + int(spare / each_row))
+    return Sizes(terms, drawn_rows, block_values, least_bytes(terms) + (drawn_rows - least_rows(terms)) * each_row)

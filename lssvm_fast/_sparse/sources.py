@@ -13,6 +13,8 @@ from lssvm_fast._lazy import lazy
 from lssvm_fast._sparse.sizes import BLOCK_VALUES, block_rows
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_some_weights
 
+TAKEN_VALUES = 2**17
+
 
 @dataclass
 class Block:
@@ -47,6 +49,8 @@ def total_of(parts: Iterator[Total]) -> Total:
 class LocalSource:
     """Arrays, memory maps or a CSR matrix."""
 
+    copies_taken = 1  # of the rows that `take` is asked for, at its fullest
+
     def __init__(self, X: Any, y: Any, weights: Any, first: int = 0) -> None:
         self.X = X
         self.y = y
@@ -79,12 +83,22 @@ class LocalSource:
         return summary(source._block(slice(top, top + height), self.first + top) for top in tops)
 
     def take(self, rows: Indices) -> Block:
-        """These rows, which are in rising order."""
-        return self._block(rows - self.first, 0)
+        """These rows, in this order. X is converted a few at a time, so that it is held only once."""
+        rows = rows - self.first
+        if sparse.issparse(self.X):
+            return self._block(rows, 0)
+        block = LocalSource(None, self.y, self.weights)._block(rows, 0)
+        block.raw_X = np.empty((len(rows), self.X.shape[1]))
+        height = 1 + TAKEN_VALUES // self.X.shape[1]
+        for top in range(0, len(rows), height):
+            block.raw_X[top : top + height] = check_rows(self.X[rows[top : top + height]])
+        return block
 
 
 class DaskSource:
     """Each chunk is a LocalSource on some worker. Only summaries and samples travel."""
+
+    copies_taken = 3  # as they arrive, joined, and put in order
 
     def __init__(self, X: Any, y: Any, weights: Any) -> None:
         import dask
@@ -118,15 +132,15 @@ class DaskSource:
     def take(self, rows: Indices) -> Block:
         import dask
 
-        shares = np.split(rows, rows.searchsorted(self._bounds[1:-1]))
+        rising = np.sort(rows)
+        shares = np.split(rising, rising.searchsorted(self._bounds[1:-1]))
         blocks = dask.compute(*(chunk.take(own) for chunk, own in zip(self._chunks, shares, strict=True) if len(own)))
-        X = [block.X for block in blocks]
-        return Block(
-            0,
-            sparse.vstack(X, "csr") if sparse.issparse(X[0]) else np.concatenate(X),
-            np.concatenate([block.y for block in blocks]),
-            np.concatenate([block.sample_weights for block in blocks]),
-        )
+        parts = [block.X for block in blocks]
+        X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        y = np.concatenate([block.y for block in blocks])
+        weights = np.concatenate([block.sample_weights for block in blocks])
+        order = rising.searchsorted(rows)
+        return Block(0, X[order], y[order], weights[order])
 
 
 Source = LocalSource | DaskSource

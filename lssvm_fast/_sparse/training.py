@@ -59,19 +59,18 @@ class _Normalized:
 def _draw(source: Source, found: Survey, encode: Encode) -> tuple[Draw, Indices]:
     """With each of its rows' place in the source."""
     by_priority = np.argsort(-found.priorities)
-    rising = np.sort(found.rows)
-    block = source.take(rising)
+    places = found.rows[by_priority]
+    block = source.take(places)
     targets, weights = encode(block)
-    order = rising.searchsorted(found.rows[by_priority])
     draw = Draw(
-        X=block.X[order],
-        targets=targets[:, order],
-        weights=weights[order],
+        X=block.X,
+        targets=targets,
+        weights=weights,
         priorities=found.priorities[by_priority],
         total_weight=found.targets.weight,
-        is_complete=found.count == len(order),
+        is_complete=found.count == len(places),
     )
-    return draw, found.rows[by_priority]
+    return draw, places
 
 
 def _whitened_sums(
@@ -107,10 +106,12 @@ def _train(
     if not found.count:
         refuse_zero_weights()
     normalized = _Normalized.of(encode, found.targets, request.bias)
+    request.budget.make_room(sizes.bytes)
     draw, places = _draw(source, found, normalized)
     kernel = kernel_for(draw.X, found.features)
 
     progress.show(0, "choosing support vectors")
+    request.budget.make_room(sizes.bytes)
     selector = Selector(draw, kernel, request, sizes.block_values)
     terms, validation_path = sizes.terms, None
     if request.max_support is None:
@@ -149,7 +150,7 @@ def train(
     source: Source, targets: int, encode: Encode, kernel_for: KernelFor, request: Request, progress: Progress
 ) -> SparseFit:
     rows, features = source.shape
-    shape = Shape(rows, features, source.row_values, targets)
+    shape = Shape(rows, features, source.row_values, targets, source.copies_taken)
     threads, budget = request.budget.for_threads(thread_bytes(request, shape), "A sparse LS-SVM", ADVICE)
     request = request._replace(budget=budget)
     with threads:

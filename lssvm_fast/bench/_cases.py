@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.preprocessing import scale
 
 from lssvm_fast._estimators import check_labels, check_targets
 from lssvm_fast._kernels import make_kernel
+from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Rows, check_choice, check_count, check_length, check_number, check_rows
 
 MOST_LABELS = 50  # with more distinct numbers than this, y is taken for a quantity
@@ -32,7 +32,7 @@ class Case:
     def size(self) -> int:
         return self.X.shape[0]
 
-    @cached_property
+    @lazy
     def targets(self) -> Floats:
         """The LS-SVM's right-hand sides, a column each."""
         return self.y[:, None] if self.regression else check_labels(self.y, np.ones(self.size), None).signs().T

@@ -2,8 +2,9 @@
 import numpy as np
 
 cimport numpy as cnp
+from libc.stdlib cimport free, malloc
 
-from lssvm_fast._loops.runtime.system cimport advise_huge_pages, aligned_memory
+from lssvm_fast._loops.runtime.system cimport advise_huge_pages, trim_heap
 
 cnp.import_array()
 
@@ -13,14 +14,34 @@ cdef enum:
     HUGE_PAGES_FROM = 1 << 22  # NumPy's own threshold
 
 
+cdef inline char* aligned(char* address, size_t alignment) noexcept nogil:
+    """The first multiple of the alignment that lies past the address."""
+    return address + alignment - <size_t>address % alignment
+
+
 cdef void* allocate(size_t size) noexcept nogil:
-    """Memory that starts on a cache line and has one to spare, or NULL. Release it with `free`."""
-    if size < HUGE_PAGES_FROM:
-        return aligned_memory(CACHE_LINE, size + CACHE_LINE)
-    cdef void* memory = aligned_memory(PAGE, size + CACHE_LINE)
-    if memory:
-        advise_huge_pages(memory, size)
+    """Memory that starts on a cache line and has one to spare, or NULL. Hand it back by `release`.
+
+    posix_memalign would not reuse the blocks that it had freed, and the process would grow.
+    """
+    cdef char* block = <char*>malloc(size + 2 * CACHE_LINE + sizeof(void*))
+    if not block:
+        return NULL
+    if size >= HUGE_PAGES_FROM:
+        advise_huge_pages(aligned(block, PAGE), size - PAGE)
+    cdef void** memory = <void**>aligned(block + sizeof(void*), CACHE_LINE)
+    (memory - 1)[0] = block  # for `release`
     return memory
+
+
+cdef void release(void* memory) noexcept nogil:
+    if memory:
+        free((<void**>memory - 1)[0])
+
+
+def return_freed_memory():
+    """To the system. The C library keeps freed blocks of up to 32 MB, and they count as the process's."""
+    trim_heap()
 
 
 cdef object aligned_empty(Py_ssize_t size, bint single):

@@ -1,9 +1,7 @@
 """LAPACK's symmetric indefinite factorisation, in pieces, so that Ctrl-C is seen between them."""
 import numpy as np
 
-from libc.stdlib cimport free
-
-from lssvm_fast._loops.runtime.arrays cimport allocate, doubles
+from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, release
 from lssvm_fast._loops.runtime.blas cimport blas_int, ldl_columns, ldl_solve
 from lssvm_fast._loops.runtime.signals cimport check, check_signals
 
@@ -40,7 +38,7 @@ cdef class LDL:
             raise np.linalg.LinAlgError("The matrix is singular.")
 
     def __dealloc__(self):
-        free(self.pivots)
+        release(self.pivots)
 
     def __call__(self, vectors):
         """Solve for each row."""

@@ -11,10 +11,12 @@ static inline double monotonic_seconds(void) {
     return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
-static inline void *aligned_memory(size_t alignment, size_t size) {
-    void *memory;
-    return posix_memalign(&memory, alignment, size) ? NULL : memory;
-}
+#ifdef __GLIBC__
+#include <malloc.h>
+#define trim_heap() malloc_trim(0)
+#else
+#define trim_heap() (void)0
+#endif
 
 static inline int start_thread(void *(*run)(void *)) {
     pthread_t thread;

@@ -2,7 +2,7 @@
 
 cdef extern from "system.h" nogil:
     double monotonic_seconds()  # for waiting only: the clock never affects a result
-    void* aligned_memory(size_t alignment, size_t size)
+    void trim_heap()
     void advise_huge_pages(void* memory, size_t size)
 
     bint start_thread(void* (*run)(void*) noexcept nogil)

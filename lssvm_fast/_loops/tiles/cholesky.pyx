@@ -7,10 +7,9 @@ With A = L Lᵀ, each tile of L follows from the tiles to its left:
 Dividing any other matrix by Lᵀ is the same formula, so both share the code. They go left to right, a block of tile
 columns at a time. LAPACK would need the whole square, and its threaded dpotrf crashes on large matrices in some builds.
 """
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from lssvm_fast._loops.runtime.arrays cimport allocate, doubles
+from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, release
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
 from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for, pieces, rows_in
@@ -246,5 +245,5 @@ cdef class WoodburySolve(Operator):
         for t in range(count):
             for i in range(n):
                 out[t * n + i] = (x[t * n + i] - out[t * n + i]) / self.diagonal[i]
-        free(reduced)
+        release(reduced)
         return code

@@ -1,9 +1,8 @@
 """Threaded arithmetic on matrices that are stored as panels (see interface.pxd). Padding is always zero."""
 from cython cimport floating
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from lssvm_fast._loops.runtime.arrays cimport allocate
+from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
@@ -128,7 +127,7 @@ cdef int add_gram(const Layout* triangle, const Layout* source, const double* ro
         workers = workers_for(TRANSPOSE_COST * source.columns * job.target.columns)
         code = run_tasks(transpose_block, &job, blocks, workers) or add_outer(triangle, &job.target, False)
         first += height
-    free(room)
+    release(room)
     return code
 
 

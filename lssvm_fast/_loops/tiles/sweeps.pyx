@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from lssvm_fast._loops.runtime.arrays cimport allocate
+from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
@@ -14,6 +14,7 @@ from lssvm_fast._loops.tiles.panels cimport is_triangle, tile_at
 
 cdef enum:
     WIDE = 1024  # sparse rows with more features than this are packed without their unused ones
+    PAGE = 4096
     FEW_ROWS = 16  # one vector of float32 lanes
     FORMULA_COST = 24  # multiply-adds that take about as long as an entry's exponential
     MIRROR_COST = 96  # computing an entry that costs less is quicker than copying its mirror image
@@ -36,7 +37,9 @@ cdef struct Sweep:
     Selection rows, columns  # the rows are packed, and the columns read where they lie
     Sink sink
     bint symmetric  # rows and columns are the same, and only the lower tiles are computed
-    Scratch* scratch  # one for each worker
+    Scratch* scratch  # one for each worker, pointing into the next two
+    char* memory
+    int32_t* slots
     Py_ssize_t span  # a task is one panel and `span` tiles of it
     # TO_ARRAY
     char* array
@@ -68,25 +71,37 @@ def packed_columns(features, longest=None):
     return features if longest is None or features <= WIDE else min(features, PANEL * longest)
 
 
-cdef int prepare_scratch(const Sweep* job, Scratch* scratch) noexcept nogil:
-    """One allocation holds the tile, the norms, the panel and, for wide sparse rows, one column's hits."""
+cdef int prepare_scratch(Sweep* job, int workers) noexcept nogil:
+    """For each worker: a tile, the norms, the panel and, for wide sparse rows, one column's hits and the slots.
+
+    The calling thread allocates it all. What helpers allocate, the C library keeps apart for each of them.
+    """
     cdef const Rows* rows = job.rows.rows
-    cdef Py_ssize_t size = job.kernel.tiles.itemsize, hits = 0
+    cdef Py_ssize_t size = job.kernel.tiles.itemsize, hits = 0, slots = 0
     cdef Py_ssize_t depth = rows.features if rows.norms else 0
     if rows.indices and rows.features > WIDE:
         depth = min(depth, PANEL * rows.longest) + 1
         hits = job.columns.rows.longest + 1
-        scratch.packed.slot_of_feature = <int32_t*>calloc(rows.features, sizeof(int32_t))
-        if not scratch.packed.slot_of_feature:
-            return NO_MEMORY
-    scratch.tile = allocate((TILE + (depth + 1) * PANEL + hits) * size + hits * sizeof(int32_t))
-    if not scratch.tile:
+        slots = rows.features
+    cdef Py_ssize_t each = (TILE + (depth + 1) * PANEL + hits) * size + hits * sizeof(int32_t)
+    each = (each // PAGE + 1) * PAGE  # so that no two workers write to one cache line, or fetch each other's
+    job.scratch = <Scratch*>calloc(workers, sizeof(Scratch))
+    job.memory = <char*>allocate(workers * each)
+    job.slots = <int32_t*>calloc(workers * slots + 1, sizeof(int32_t))
+    if not (job.scratch and job.memory and job.slots):
         return NO_MEMORY
-    scratch.packed.unpadded = job.sink == TO_ARRAY
-    scratch.packed.norms = <char*>scratch.tile + TILE * size
-    scratch.packed.panel = <char*>scratch.packed.norms + PANEL * size
-    scratch.packed.hit_values = <char*>scratch.packed.panel + depth * PANEL * size
-    scratch.packed.hit_slots = <int32_t*>(<char*>scratch.packed.hit_values + hits * size)
+    cdef Packed* packed
+    cdef int worker
+    for worker in range(workers):
+        job.scratch[worker].tile = job.memory + worker * each
+        packed = &job.scratch[worker].packed
+        packed.unpadded = job.sink == TO_ARRAY
+        packed.norms = job.memory + worker * each + TILE * size
+        packed.panel = <char*>packed.norms + PANEL * size
+        packed.hit_values = <char*>packed.panel + depth * PANEL * size
+        packed.hit_slots = <int32_t*>(<char*>packed.hit_values + hits * size)
+        if slots:
+            packed.slot_of_feature = job.slots + worker * slots
     return OK
 
 
@@ -133,8 +148,6 @@ cdef int sweep_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef Selection rows = panel_of(job.rows, panel), columns
     if first >= stop:
         return OK
-    if not scratch.tile and prepare_scratch(job, scratch):
-        return NO_MEMORY
     tiles.pack(&scratch.packed, rows)
     if job.sink == TO_PRODUCT:
         multiply_tiles(job, scratch, panel, worker)
@@ -169,8 +182,6 @@ cdef int sweep_prepacked(void* data, Py_ssize_t block, int worker) noexcept nogi
     cdef Scratch* scratch = job.scratch + worker
     cdef Py_ssize_t panel
     cdef Packed packed
-    if not scratch.tile and prepare_scratch(job, scratch):
-        return NO_MEMORY
     for panel in range(panels_for(job.rows.count)):
         packed = prepacked(job, panel)
         packed.stride = job.stride * job.kernel.tiles.itemsize
@@ -200,21 +211,20 @@ cdef int workers_of(const Sweep* job) noexcept nogil:
 cdef int sweep(Sweep* job, int workers) noexcept nogil:
     cdef Py_ssize_t panels = panels_for(job.rows.count), blocks = panels_for(job.columns.count)
     cdef bint shared_sums = job.sink == TO_PRODUCT and job.symmetric
-    cdef int worker, code
-    if not blocks:
+    cdef Py_ssize_t tasks = panels * pieces(blocks, job.span)
+    if not tasks:
         return OK
-    job.scratch = <Scratch*>calloc(workers, sizeof(Scratch))
-    if not job.scratch:
-        return NO_MEMORY
+    if not job.prepacked:
+        workers = <int>min(<Py_ssize_t>workers, tasks)
+    cdef int code = prepare_scratch(job, workers)
     if job.prepacked:
-        code = run_tasks(prepack_panel, job, panels, workers) or run_tasks(sweep_prepacked, job, blocks, workers)
+        code = code or run_tasks(prepack_panel, job, panels, workers)
+        code = code or run_tasks(sweep_prepacked, job, blocks, workers)
     else:
-        code = run_tasks(sweep_panel, job, panels * pieces(blocks, job.span), workers,
-                         DEALT if shared_sums else FIRST_FREE)
-    for worker in range(workers):
-        free(job.scratch[worker].tile)
-        free(job.scratch[worker].packed.slot_of_feature)
+        code = code or run_tasks(sweep_panel, job, tasks, workers, DEALT if shared_sums else FIRST_FREE)
     free(job.scratch)
+    release(job.memory)
+    free(job.slots)
     return code
 
 
@@ -257,7 +267,7 @@ cdef int block(const Kernel* kernel, Selection first, Selection second, void* ou
     if is_narrow and not job.symmetric and not packs_first:
         job.prepacked = <char*>allocate(panels_for(second.count) * (rows.features + 1) * PANEL * kernel.tiles.itemsize)
     cdef int code = sweep(&job, workers_of(&job))
-    free(job.prepacked)
+    release(job.prepacked)
     return code
 
 

@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml meson.build meson.options $(shell find lssvm_fast -type f -not -name '*.pyc')
 
-.PHONY: bench test lint benchmarks docs sanitize clean
+.PHONY: bench test lint benchmarks docs sanitize races clean
 
 bench: $(VENV)/installed
 	$(BIN)/python -m lssvm_fast.bench
@@ -36,6 +36,14 @@ sanitize:
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 $(VENV)-sanitize/bin/python -m pytest --capture=sys
 
+# The tests of threads on a ThreadSanitizer build (GCC, Linux). It cannot follow OpenBLAS's own threads, nor a fork.
+races:
+	$(PYTHON) -m venv $(VENV)-races
+	$(VENV)-races/bin/python -m pip install '.[test]' -Csetup-args=-Db_sanitize=thread -Csetup-args=-Db_lundef=false \
+	  -Csetup-args=-Ddebug=true
+	LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
+	  $(VENV)-races/bin/python -m pytest --capture=sys tests/test_threads.py tests/test_linalg.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -52,4 +60,4 @@ $(VENV)/installed-docs: $(SOURCES) | $(BIN)/python
 	touch $@ $(VENV)/installed
 
 clean:
-	rm -rf $(VENV) $(VENV)-sanitize build dist site
+	rm -rf $(VENV) $(VENV)-sanitize $(VENV)-races build dist site

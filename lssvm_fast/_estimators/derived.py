@@ -37,7 +37,7 @@ def _with_arrays(matrix: Any, change: Callable[[Any], Any]) -> Any:
 def frozen(value: Any) -> Any:
     """An array or a sparse matrix that only the model has, made read-only. Anything else is returned as it is."""
     if isinstance(value, np.ndarray):
-        owner = value
+        owner: Any = value
         while isinstance(owner, np.ndarray):
             owner.setflags(write=False)
             owner = owner.base

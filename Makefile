@@ -36,13 +36,14 @@ sanitize:
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 $(VENV)-sanitize/bin/python -m pytest --capture=sys
 
-# The tests of threads on a ThreadSanitizer build (GCC, Linux). It cannot follow OpenBLAS's own threads, nor a fork.
+# The tests of threads on a ThreadSanitizer build (GCC, Linux). It cannot follow OpenBLAS's threads, and starts one of
+# its own, which the test of the environment would count.
 races:
 	$(PYTHON) -m venv $(VENV)-races
 	$(VENV)-races/bin/python -m pip install '.[test]' -Csetup-args=-Db_sanitize=thread -Csetup-args=-Db_lundef=false \
 	  -Csetup-args=-Ddebug=true
 	LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
-	  $(VENV)-races/bin/python -m pytest --capture=sys tests/test_threads.py tests/test_linalg.py
+	  $(VENV)-races/bin/python -m pytest --capture=sys -k "not environment" tests/test_threads.py tests/test_linalg.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

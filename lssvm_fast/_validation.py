@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from hashlib import blake2b
 from itertools import pairwise
 from numbers import Integral, Real
@@ -19,8 +20,10 @@ Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = Any  # a C-contiguous float64 array, or a canonical float64 csr_array
 
 
+ALMOST_ZERO = 1e-290  # keeps a quotient or a logarithm finite, and is still a normal number after some scaling
 UNLIMITED = 2**62  # a count that is never reached, and that C can still hold
-BLOCK_VALUES = 2**18  # of X that are made dense at once for hashing
+BLOCK_VALUES = 2**18  # of X that are converted, or made dense, at once
+FRAME_BLOCKS = 64  # at most, since slicing a wide frame is slow
 DENSE_DIGEST_FEATURES = 1000
 ASYMMETRY = 1e-5  # of the largest entry: what a kernel that was computed in float32 can show
 
@@ -94,11 +97,25 @@ def check_floats(values: Any, name: str, dimensions: Collection[int] = (1, 2)) -
     return np.require(values, requirements=["C", "A", "E"])
 
 
+def _cleaned_frame(X: Any) -> Floats | None:
+    """A block at a time, since a frame's own conversion gives columns, which would have to be copied again."""
+    if len(X.shape) != 2 or math.prod(X.shape) <= BLOCK_VALUES:
+        return _cleaned(np.asarray(X), (2,))
+    rows = np.empty(X.shape)
+    height = max(BLOCK_VALUES // X.shape[1], len(X) // FRAME_BLOCKS) + 1
+    for top in range(0, len(X), height):
+        block = np.asarray(X[top : top + height])
+        if block.dtype.kind not in "biuf":
+            return None
+        rows[top : top + height] = block
+    return rows if all_finite(rows) else None
+
+
 def check_rows(X: Any, name: str = "X") -> Rows:
     """A table of features. The caller's sparse matrix is never sorted or summed in place."""
     if (clean := _cleaned(X, (2,))) is not None:
         return clean
-    if hasattr(X, "columns") and (clean := _cleaned(np.asarray(X), (2,))) is not None:
+    if hasattr(X, "columns") and (clean := _cleaned_frame(X)) is not None:
         return clean
     if not sparse.issparse(X):
         return np.require(_converted(X, name, order="C"), requirements=["C", "A", "E"])
@@ -107,7 +124,7 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     if _is_clean_csr(X):
         return X if type(X) is sparse.csr_array else sparse.csr_array(X)
     try:
-        X = X.copy()
+        X = X.copy() if X.format == "csr" else copy(X)  # other formats get new arrays when they are converted
         if hasattr(X, "check_format"):
             X.check_format(full_check=True)
     except ValueError as error:
@@ -194,7 +211,8 @@ def check_number(
         is_high_enough = low <= number if closed else low < number
         if is_high_enough and number <= high and (math.isfinite(number) or not finite):
             return number
-    lower = "" if low == -math.inf else f" {'of at least' if closed else 'above'} {low:g}"
+    relation = "of at least" if closed else "above"
+    lower = "" if low == -math.inf else f" {relation} {low:g}"
     upper = "" if high == math.inf else f" and at most {high:g}"
     raise ValueError(f"{name} must be a {'finite ' * finite}number{lower}{upper}, not {value!r}.")
 

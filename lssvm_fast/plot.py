@@ -48,7 +48,9 @@ def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = No
     ax = _axes(ax)
     shown = np.where(history > 0, history, np.nan)
     ax.semilogy(np.arange(1, len(history) + 1), shown, marker="o" if len(history) < 30 else "", label=label or name)
-    figure = "KKT gap" if name == "smo" else "relative residual" if is_model else "residual norm"
+    figure = "relative residual" if is_model else "residual norm"
+    if name == "smo":
+        figure = "KKT gap"
     ax.set(xlabel="step", ylabel=figure if ax.get_ylabel() in ("", figure) else "residual or gap")
     ax.legend()
     return ax

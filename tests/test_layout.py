@@ -16,7 +16,7 @@ MODULES = sorted(path for path in ROOT.rglob("*.py") if "_loops" not in path.par
 ORDER = [
     *["bench", "__init__", "plot", "datasets", "_config", "solvers", "_io"],
     *["_estimators", "_tuning", "_exact", "_sparse", "_svm", "_kernels", "_linalg"],
-    *["_machine", "_progress", "_validation", "_lazy", "_core"],
+    *["_machine", "_progress", "_validation", "_lazy", "_warn", "_core"],
 ]
 MAY_CALL_COMPILED_CODE = {"_svm", "_kernels", "_linalg", "_machine", "_validation"}
 each_module = pytest.mark.parametrize("path", MODULES, ids=lambda path: str(path.relative_to(ROOT)))

@@ -4,7 +4,9 @@ import gc
 import json
 import re
 import sys
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
@@ -22,6 +24,7 @@ MEASURE = """
 import json, sys
 import numpy as np
 from scipy import sparse
+from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 from threadpoolctl import threadpool_limits
 from lssvm_fast import *
 from oracles import problem
@@ -42,10 +45,17 @@ def text(rows, features):
     X = sparse.random_array((rows, features), density=40 / features, format="csr", rng=0)
     return X, X @ np.sin(np.arange(features))
 
+def changed(change, X, y):
+    return change(X), y
+
+def mixed_frame(X):
+    import pandas
+    return pandas.DataFrame(X).astype({0: "f"})
+
 model, (X, y) = eval(sys.argv[1]), eval(sys.argv[2])
 with threadpool_limits(64, user_api="openmp"):
     rise, refusal = rise_during(lambda: model.fit(X, y))
-print(json.dumps([rise, refusal, (X.data if sparse.issparse(X) else X).nbytes / MEGABYTE]))
+print(json.dumps([rise, refusal, np.asarray(X.data if sparse.issparse(X) else X).nbytes / MEGABYTE]))
 """
 
 
@@ -61,10 +71,13 @@ print(json.dumps([rise, refusal, (X.data if sparse.issparse(X) else X).nbytes / 
         ("LSSVMRegressor(max_memory=60)", "table(300, 50_000)"),
         ("LSSVMRegressor(warm_start=True, max_memory=50)", "table(1000, 4000)"),
         ("LSSVMRegressor(max_memory=50)", "text(3000, 50_000)"),
+        ("LSSVMRegressor(kernel='linear', max_memory=20)", "changed(lambda X: X + 10, *table(500, 15_000))"),
+        ("SparseLSSVMRegressor(20, max_memory=20)", "changed(mixed_frame, *table(100_000, 100))"),
         ("RobustLSSVMRegressor(max_memory=50)", "table(600, 4, targets=200)"),
         ("LSSVMRegressorCV(max_memory=50)", "table(1000, 4, targets=200)"),
         ("LSSVMRegressorCV(max_memory=50)", "table(300, 4000)"),
         ("LSSVMRegressorCV(cv=5, max_memory=50)", "table(3000, 4)"),
+        ("LSSVMRegressorCV(1, 1, cv=RepeatedKFold(n_splits=2, n_repeats=30), max_memory=160)", "table(500, 4, 200)"),
         ("LSSVMRegressorCV(ard=True, kernel='matern', max_memory=30)", "table(1000, 4)"),
         ("SparseLSSVMRegressor(60, max_memory=150)", "float32_map(6000, 6000)"),
         ("SparseLSSVMRegressor('auto', max_memory=40)", "table(50_000, 10)"),
@@ -84,6 +97,7 @@ def test_a_fit_keeps_to_its_limit_on_many_threads(python, model, data):
         ("SparseLSSVMRegressor(max_memory=150)", "float32_map(6000, 6000)"),
         ("LSSVMRegressorCV(max_memory=50)", "table(1000, 4, targets=5000)"),
         ("LSSVMRegressorCV(max_memory=50)", "table(300, 100_000)"),
+        ("LSSVMRegressorCV(cv=ShuffleSplit(1500, train_size=0.5), max_memory=12)", "table(8000, 3)"),
         ("LSSVMClassifier(max_memory=100)", "table(100_000, 4, classes=1000)"),
         ("LSSVMClassifierCV(max_memory=100)", "table(100_000, 4, classes=1000)"),
         ("SparseLSSVMClassifier(max_memory=100)", "table(100_000, 4, classes=1000)"),
@@ -143,6 +157,17 @@ def test_each_parallel_worker_takes_its_share(backend):
     assert automatic_limit() == pytest.approx(usable_memory() / 2, rel=1e-3)
     limits = joblib.Parallel(5, backend=backend)(joblib.delayed(automatic_limit)() for _ in range(10))
     assert limits == pytest.approx([usable_memory() / 2 / 5] * 10, rel=1e-3)
+
+
+def test_each_thread_of_an_executor_takes_its_share():
+    all_started = threading.Barrier(3)
+
+    def limit_once_all_run(_):
+        all_started.wait(60)
+        return automatic_limit()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(limit_once_all_run, range(3))) == pytest.approx([usable_memory() / 2 / 3] * 3, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -115,3 +115,12 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
 def test_refusals_name_their_cause(parameters, message):
     with pytest.raises(ValueError, match=message):
         SparseLSSVMRegressor(**parameters).fit(*problem()[:2])
+
+
+@pytest.mark.parametrize(("C", "weight"), [(1e150, 1e160), (1e-149, 1e-190)])
+def test_a_free_bias_follows_an_offset_at_any_c_times_weight(C, weight):
+    X, y, _ = problem(200)
+    model = SparseLSSVMRegressor(10, C)
+    plain = model.fit(X, y, sample_weight=weight).predict(X)
+    assert_allclose(model.fit(X, y + 100, sample_weight=weight).predict(X), plain + 100)
+    assert_allclose(plain.mean(), y.mean(), atol=1e-9)

@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import ESTIMATORS, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +12,7 @@ from oracles import dense, gram, problem
 from scipy import sparse
 from sklearn.base import clone
 
-from lssvm_fast import SVC, LSSVMRegressor
+from lssvm_fast import SVC, LSSVMRegressor, LSSVMRegressorCV
 from lssvm_fast._estimators import derived
 from lssvm_fast._exact import executor
 
@@ -94,6 +95,28 @@ def test_the_parts_of_a_sparse_attribute_can_be_replaced():
     assert_agrees_with_its_pickle(model, X)
 
 
+def test_a_frame_in_place_of_an_array_may_change():
+    model = LSSVMRegressor().fit(X, y)
+    model.support_vectors_ = pd.DataFrame(X.copy())
+    model.predict(X)
+    model.support_vectors_.iloc[:, :] *= 2
+    assert_agrees_with_its_pickle(model, X)
+
+
+def test_cv_results_keep_the_callers_additions_until_the_next_fit():
+    model = LSSVMRegressorCV([1, 2], [0.1]).fit(X, y)
+    model.cv_results_["note"] = "mine"
+    assert model.cv_results_["note"] == "mine"
+    assert model.set_params(Cs=[3]).fit(X, y).cv_results_["param_C"].tolist() == [3]
+
+
+def test_new_coefficients_of_a_linear_model_far_from_the_origin_need_not_sum_to_zero():
+    far = X + 10
+    model = LSSVMRegressor(kernel="linear").fit(far, y)
+    model.dual_coef_ = model.dual_coef_ + 0.01
+    assert_allclose(model.predict(far), far @ far.T @ model.dual_coef_ + model.intercept_)
+
+
 def test_parts_that_no_longer_fit_are_named():
     model = LSSVMRegressor().fit(X, y)
     model.support_vectors_ = model.support_vectors_[:10]
@@ -132,15 +155,17 @@ def builds(monkeypatch):
     """The whole factors and the low-rank ones that solves begin."""
     seen = []
 
-    def watch(name, real):
+    def watch(owner, name):
+        real = getattr(owner, name)
+
         def spy(*arguments, **options):
             seen.append(name)
             return real(*arguments, **options)
 
-        monkeypatch.setattr(executor, name, spy)
+        monkeypatch.setattr(owner, name, spy)
 
-    for name in ("shifted_cholesky", "LowRank"):
-        watch(name, getattr(executor, name))
+    watch(executor, "shifted_cholesky")
+    watch(executor.LowRank, "__init__")
     return seen
 
 

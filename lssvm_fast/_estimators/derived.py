@@ -59,9 +59,10 @@ def _snapshot(source: Any) -> Any:
     """Something equal that nobody can change: the source itself, if that is so already."""
     if sparse.issparse(source):
         return _with_arrays(source, _snapshot)
-    if isinstance(source, list) or (isinstance(source, np.ndarray) and not _is_frozen(source)):
-        return frozen(np.array(source))
-    return source
+    if isinstance(source, np.ndarray) and _is_frozen(source):
+        return source
+    is_array_like = isinstance(source, list | tuple) or (hasattr(source, "__array__") and not np.isscalar(source))
+    return frozen(np.array(source)) if is_array_like else source
 
 
 def _is_equal(snapshot: Any, source: Any) -> bool:

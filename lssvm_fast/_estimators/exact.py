@@ -18,7 +18,6 @@ class ExactModel(LeastSquaresModel):
     solver: str
     tol: float
     max_iter: int | None
-    max_memory: Any
     verbose: bool
 
     def _prepare_solves(
@@ -40,7 +39,8 @@ class ExactModel(LeastSquaresModel):
         size, outputs = data.size, data.outputs
         job = f"{type(self).__name__} on {size:,} rows"
         footprint = footprint_of(self.kernel, data.X)
-        held = other_bytes + max(footprint.held + bytes_of(data.X) * (data.is_copy + row_copies - 1), 0)
+        row_bytes = footprint.held + bytes_of(data.X) * (data.is_copy + row_copies)
+        held = other_bytes + max(row_bytes - bytes_of(data.X), 0)  # less the free copy
         budget = Budget.of(self.max_memory)
         budget.less(held + vector_bytes(size, outputs), job, ADVICE)  # each solve takes its vectors itself
         scratch = footprint.each_thread + 8 * size * outputs  # with its own sums of a product
@@ -77,4 +77,4 @@ class ExactModel(LeastSquaresModel):
         self.n_iter_ = solution.steps
         self.n_products_ = solution.products
         self.history_ = solution.history
-        solution.warn(stacklevel=4)
+        solution.warn_if_short()

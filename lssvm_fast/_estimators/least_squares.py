@@ -11,7 +11,8 @@ from lssvm_fast._estimators.base import KernelModel
 from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of, one_vs_rest, outputs_for
 from lssvm_fast._kernels import Kernel, takes_matrix
 from lssvm_fast._lazy import lazy
-from lssvm_fast._validation import Floats, Indices, Rows, check_weights
+from lssvm_fast._machine import Budget
+from lssvm_fast._validation import Floats, Indices, Rows, bytes_of, check_weights
 
 
 @dataclass
@@ -61,6 +62,7 @@ class LeastSquaresModel(KernelModel):
     degree: int
     coef0: float
     kernel_params: Any
+    max_memory: Any
     classes_: Any
 
     def _read_y(self, y: Any, sample_weights: Floats) -> tuple[Any, int, Floats]:
@@ -74,6 +76,9 @@ class LeastSquaresModel(KernelModel):
         y, classes, weights = self._read_y(y, sample_weights)
         kept = weights.nonzero()[0]
         if len(kept) < given_rows:
+            if not _shares_memory(rows, X):  # it has used up the free copy
+                job = "Converting X and then leaving out its rows of weight 0"
+                Budget.of(self.max_memory).less(bytes_of(rows), job, "Leave them out first, or raise max_memory.")
             rows = rows[np.ix_(kept, kept)] if takes_matrix(self.kernel) else rows[kept]
             y, weights, sample_weights = y[kept], weights[kept], sample_weights[kept]
         return TrainingSet(rows, y, classes, weights, sample_weights, kept, given_rows, not _shares_memory(rows, X))

@@ -1,6 +1,5 @@
 """The LS-SVM regressor for data with outliers."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +12,9 @@ from lssvm_fast._estimators.least_squares import LeastSquaresRegressor
 from lssvm_fast._exact import SETTLED, WEIGHTINGS, reweight
 from lssvm_fast._kernels import warn_if_identity
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning import MERGING_BYTES
+from lssvm_fast._tuning import merging_bytes
 from lssvm_fast._validation import check_choice, check_count, check_number
-
-TARGET_COPIES = 8  # merged; the last coefficients; and the residuals, on their way to weights
+from lssvm_fast._warn import warn
 
 PARAMETERS = {
     'weighting: {"huber", "hampel", "logistic", "myriad"}': "How a row's weight falls as its residual grows.",
@@ -65,8 +63,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         weighting = check_choice(self.weighting, "weighting", WEIGHTINGS)
         most_rounds = check_count(self.max_reweights, "max_reweights")
         data = self._training_set(X, y, sample_weight)
-        other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
-        threads, settings = self._prepare_solves(data, row_copies=1, other_bytes=other_bytes)
+        threads, settings = self._prepare_solves(data, row_copies=1, other_bytes=merging_bytes(data.size, data.outputs))
         with threads:
             merged = self._distinct_rows(data)
             sample = merged.sample
@@ -90,7 +87,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         del operator  # before the model copies the rows
         if fit.change > SETTLED:
             message = f"The weights still changed by {fit.change:.2g} after max_reweights={most_rounds} rounds."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(message, ConvergenceWarning)
         self.n_reweights_ = fit.rounds
         self.weights_ = np.zeros(data.given_rows)
         self.weights_[data.kept] = fit.weights[merged.places]

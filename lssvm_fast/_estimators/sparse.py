@@ -85,7 +85,6 @@ class _SparseLSSVM(LeastSquaresModel):
     bias: str
     selection: str
     refine: bool
-    max_memory: Any
     random_state: Any
     verbose: bool
 

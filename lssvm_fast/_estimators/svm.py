@@ -16,6 +16,8 @@ from lssvm_fast._progress import Progress
 from lssvm_fast._svm import Programme, Settings, Solution, pair_values, resumed, solve_programmes, warn_of_gap
 from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, dense
 
+CACHE_SHARE = 1 / 4  # of the machine's memory, at most: people pass a huge cache_size to mean "plenty"
+
 PARAMETERS = {
     "C: float": "The weight of the errors against the smoothness of the model.",
     "nu: float": "In (0, 1]: at most this share of the rows are margin errors, and at least it are support vectors.",
@@ -93,7 +95,7 @@ class SupportVectorModel(KernelModel):
             tol=check_number(self.tol, "tol", 0),
             max_iter=None if max_iter == -1 else max_iter,
             shrinking=check_flag(self.shrinking, "shrinking"),
-            cache_bytes=min(cache_bytes, usable_memory() / 4),
+            cache_bytes=min(cache_bytes, CACHE_SHARE * usable_memory()),
         )
 
     def _make_kernel(self, X: Rows, weights: Floats) -> Kernel:
@@ -139,7 +141,7 @@ class SupportVectorModel(KernelModel):
                 solved = solve_programmes(kernel.operator(X), programmes, count, settings, progress)
             solutions = [solution.compact() for solution in solved]
         worst = max(solutions, key=lambda solution: solution.gap)
-        warn_of_gap(worst, settings, stacklevel=4)
+        warn_of_gap(worst, settings)
         self.kkt_gap_ = max(worst.gap, 0.0)
         self.fit_status_ = int(worst.gap > settings.tol)
         return kernel, solutions

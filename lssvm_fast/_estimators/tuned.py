@@ -1,10 +1,12 @@
 """The LS-SVMs that choose their own C and gamma."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import EXACT, documented
@@ -13,11 +15,11 @@ from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSq
 from lssvm_fast._estimators.scoring import make_scorer
 from lssvm_fast._exact import LSSVMSolution, Settings, Workspace, solve_lssvm
 from lssvm_fast._kernels import DistanceKernel, warn_if_identity
+from lssvm_fast._lazy import lazy
+from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._tuning import (
-    MERGING_BYTES,
     ROW_COPIES,
-    TARGET_COPIES,
     Criterion,
     Fold,
     Merged,
@@ -29,6 +31,7 @@ from lssvm_fast._tuning import (
     folds_of_groups,
     half_widths,
     make_fold,
+    merging_bytes,
     probabilities,
     restricted,
     tune,
@@ -101,29 +104,38 @@ class _Tuned(ExactModel):
     ) -> None:
         self._set_parameters(locals())
 
-    def _given_folds(self, X: Any, y: Any, groups: Any, size: int) -> list[Fold]:
+    def _given_folds(self, X: Any, y: Any, groups: Any, size: int) -> Iterator[Fold]:
         if self.cv is None:
             try:
-                return folds_of_groups(np.unique(groups, return_inverse=True)[1].reshape(size))
+                yield from folds_of_groups(np.unique(groups, return_inverse=True)[1].reshape(size))
             except (TypeError, ValueError):
                 raise ValueError("groups must have one value a row, all of one type and none missing.") from None
+            return
         if groups is not None and isinstance(self.cv, int | np.integer):
             splitter = GroupKFold(self.cv)
         else:
             splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         index = np.arange(size)
         try:
-            return [make_fold(index[train], index[test], size) for train, test in splitter.split(X, y, groups)]
+            for train, test in splitter.split(X, y, groups):
+                yield make_fold(index[train], index[test], size)
         except IndexError as error:
             raise ValueError(f"cv gave rows that X does not have: {error}") from None
 
-    def _folds(self, X: Any, y: Any, groups: Any, data: TrainingSet) -> list[Fold] | None:
+    def _folds(
+        self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
+    ) -> tuple[list[Fold] | None, Budget]:
+        """With what is left beside them."""
         if self.cv is None and groups is None:
-            return None
+            return None, budget
         if groups is not None:
             groups = np.atleast_1d(groups)
             check_length(groups, "groups", data.given_rows, "X")
-        return restricted(self._given_folds(X, np.asarray(y), groups, data.given_rows), data.given_rows, data.kept)
+        folds = []
+        for fold in self._given_folds(X, np.asarray(y), groups, data.given_rows):
+            budget = budget.less(fold.bytes_to_tune, "Tuning with so many folds", "Use fewer, or raise max_memory.")
+            folds.append(fold)
+        return restricted(folds, data.given_rows, data.kept), budget
 
     def _space(self, sample: Sample) -> Space:
         if isinstance(self.Cs, int) and self.Cs > 1:
@@ -162,6 +174,7 @@ class _Tuned(ExactModel):
         self.best_score_ = tuned.score
         scores = np.array([trial.score for trial in tuned.trials])
         multiples = np.array([trial.multiple for trial in tuned.trials])
+        self.__dict__.pop("cv_results_", None)
         self._trials = {
             "param_C": np.array([trial.C for trial in tuned.trials]),
             "param_gamma": [trial.family.gamma for trial in tuned.trials],
@@ -175,8 +188,9 @@ class _Tuned(ExactModel):
         predictions[data.kept] = tuned.held.by_row(merged.sample.size)[merged.places]
         self.cv_predictions_ = predictions[:, 0] if data.flat else predictions
 
-    @property
+    @lazy
     def cv_results_(self) -> dict[str, Any]:
+        check_is_fitted(self)
         results = dict(self._trials)
         pairs = zip(results["param_gamma"], results.pop("gamma_scale").tolist(), strict=True)
         results["param_gamma"] = [gamma if scale == 1 else gamma * scale for gamma, scale in pairs]
@@ -189,10 +203,11 @@ class _Tuned(ExactModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
         data = self._training_set(X, y, sample_weight)
-        other_bytes = data.size * (MERGING_BYTES + 8 * TARGET_COPIES * data.outputs)
-        threads, settings = self._prepare_solves(data, ROW_COPIES, other_bytes)
+        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
+        folds, budget = self._folds(X, y, groups, data, settings.budget)
+        settings = settings._replace(budget=budget)
         with threads:
-            merged = self._distinct_rows(data, self._folds(X, y, groups, data))
+            merged = self._distinct_rows(data, folds)
             with Progress(self.verbose, type(self).__name__) as progress:
                 tuned = self._tune(merged.sample, data, settings, progress)
                 solution = self._final_fit(tuned, merged, data, settings)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from lssvm_fast._kernels import SINGLE_ROUNDING, LinearForm
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import PANEL_ROWS, SymmetricMatrix
-from lssvm_fast._machine import BLOCKS, CACHE_BYTES, Rates
+from lssvm_fast._linalg import RANK_UNIT, LowRank, SymmetricMatrix
+from lssvm_fast._machine import CACHE_BYTES, Rates
 
 # Vectors that a solve holds at its fullest: for each target (CG's five, the targets as given and as scaled, the
 # answer and its residual before and after a correction, a start, and two temporary ones), and for the system itself.
@@ -24,6 +24,9 @@ ROUND_GAINS = (2e-5, 0.1)  # float32's own sums allow no better; and a round tha
 RESTART_STEPS = 2  # that a new round loses, for each RESTART_LENGTH steps of the run and once more (fitted)
 RESTART_LENGTH = 40
 SUBSTITUTION_READS = 3  # two passes over the factor, on one thread, take as long as so many threaded products (fitted)
+STEP_OVERHEAD = 1 / 20  # of a round's Python: what a CG step spends on waking the threads (fitted)
+TRANSPOSING_WRITES = 5  # a transposed copy strides through memory, and takes as long as so many plain ones (fitted)
+MOST_RANK = 1 / 2  # of the rows. Woodbury's n r² / 2 + r³ / 6 is then nearly the n³ / 6 of a whole factor
 
 
 def vector_bytes(size: int, count: int) -> int:
@@ -153,13 +156,12 @@ class Costs:
         precisions = (False, True) if self.single_error < USEFUL_SINGLE_PRODUCTS else (False,)
         return [self._way(Products(single, stored)) for single in precisions for stored in (False, True)]
 
-    def iterating(self, steps: float, preconditioner: float, memory: float, singles: bool = True) -> Iteration:
+    def iterating(self, steps: float, preconditioner: float, memory: float, may_be_single: bool = True) -> Iteration:
         """The cheapest way to take so many CG steps, each with a preconditioner of that cost, and to check them."""
-        # A step's waking of threads is a small part of a round's Python.
-        overhead = self.rates.cg_row * self.size * self.facts.targets + self.rates.python_round / 20
+        overhead = self.rates.cg_row * self.size * self.facts.targets + STEP_OVERHEAD * self.rates.python_round
         options = []
         for way in self._ways:
-            if way.bytes <= max(memory, 0) and (singles or not way.products.single):
+            if way.bytes <= max(memory, 0) and (may_be_single or not way.products.single):
                 lost_steps = way.restarts * RESTART_STEPS * (1 + steps / RESTART_LENGTH)
                 cost = way.once + (steps + lost_steps) * (way.each_step + preconditioner + overhead)
                 options.append(Iteration(cost, way.products))
@@ -172,7 +174,7 @@ class Costs:
 
     def iterating_on_factor(self, steps: float, single: bool) -> Iteration:
         room = self.facts.memory - SymmetricMatrix.bytes_for(self.size, single)
-        return self.iterating(steps, self._substituting(single), room, singles=False)
+        return self.iterating(steps, self._substituting(single), room, may_be_single=False)
 
     @lazy
     def double_factor(self) -> float:
@@ -195,26 +197,20 @@ class Costs:
 
     # Low-rank factors
 
-    def low_rank_bytes(self, rank: int, single: bool, growing: bool = True) -> float:
-        """The factor, held twice while it grows; then its Gram matrix, and a block of its transpose for that."""
-        factor = (self.size + PANEL_ROWS) * rank
-        gram = rank * (rank + PANEL_ROWS) + BLOCKS.gram_rows * rank
-        return ((2 if growing else 1) * factor + gram) * (4 if single else 8)
-
     def _woodbury(self, rank: int, single: bool) -> float:
         """Transposing a factor, which writes it again, then its Gram matrix and that one's factor."""
-        transposing = self.size * rank * 5 * self.rates.write
+        transposing = self.size * rank * TRANSPOSING_WRITES * self.rates.write
         return (transposing + self.size * rank**2 / 2 + rank**3 / 6) * self._speed(single)
 
     @lazy
     def primal(self) -> float:
         """For K = X Xᵀ, Woodbury's identity is the solve in the primal. It is for X with few columns."""
         linear = self.facts.linear_form
-        if linear is None or 2 * linear.features > self.size:
+        if linear is None or linear.features > MOST_RANK * self.size:
             return math.inf
-        if self.low_rank_bytes(linear.features + PANEL_ROWS, False) > self.facts.memory:
+        if LowRank.bytes_for(self.size, linear.features + RANK_UNIT, False) > self.facts.memory:
             return math.inf
-        storing = self.size * linear.features * 5 * self.rates.write
+        storing = self.size * linear.features * TRANSPOSING_WRITES * self.rates.write
         return storing + self._woodbury(linear.features, False) + 2 * self.product(ON_THE_FLY)
 
     def growing(self, rank: int, new_rank: int, single: bool) -> float:
@@ -231,9 +227,9 @@ class Costs:
         """
         return self.digits / 8 * (3 + 10 * math.sqrt(spread))
 
-    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, singles: bool = True) -> Iteration:
-        room = self.facts.memory - self.low_rank_bytes(rank, single, growing=False)
+    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, may_be_single: bool = True) -> Iteration:
+        room = self.facts.memory - LowRank.bytes_for(self.size, rank, single, growing=False)
         # Two passes over the factor, and the small substitutions, which are all latency (fitted).
         preconditioner = 2 * self.reading(self.size * rank, single) + 10 * rank**2
-        iteration = self.iterating(steps, preconditioner, room, singles)
+        iteration = self.iterating(steps, preconditioner, room, may_be_single)
         return Iteration(iteration.cost + self._woodbury(rank, single), iteration.products)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lssvm_fast._exact.bordered import ldl_corrector
 from lssvm_fast._exact.costs import Costs, Facts, Products
-from lssvm_fast._exact.planning import LAST_RESORT, TINY, Known, Measure, OldFactor, Plan, next_step
+from lssvm_fast._exact.planning import TINY, Known, Measure, OldFactor, Plan, after_failure, next_step
 from lssvm_fast._exact.spectrum import Sketch, sketch_of
 from lssvm_fast._exact.system import LSSVMSystem
 from lssvm_fast._kernels import KernelOperator, not_definite
@@ -91,12 +91,12 @@ class Executor:
                 raise not_definite("pcg")
             corrector = self.corrector(step)
             if corrector is None:
-                failed = step.inverse == "new factor"
+                seems_indefinite = step.inverse == "new factor"
             else:
                 yield step.name, corrector
                 del corrector
-                failed = self.state.broke_down and not self.system.operator.is_definite
-            known = Known(direct, route + 1, self._old_factor(), indefinite=failed and route == LAST_RESORT)
+                seems_indefinite = self.state.broke_down and not self.system.operator.is_definite
+            known = after_failure(known, route, seems_indefinite, self._old_factor())
 
     def _old_factor(self) -> OldFactor | None:
         kept = self.workspace.whole
@@ -124,7 +124,7 @@ class Executor:
 
         def bytes_at(rank: int) -> float:
             assert workspace.low_rank is not None
-            return self.costs.low_rank_bytes(max(rank, workspace.low_rank.rank), workspace.low_rank.single)
+            return LowRank.bytes_for(self.system.size, max(rank, workspace.low_rank.rank), workspace.low_rank.single)
 
         if workspace.low_rank is None or (workspace.low_rank.single and not step.single) or bytes_at(0) > memory:
             workspace.low_rank, earlier = LowRank(self.system.operator, step.single), None

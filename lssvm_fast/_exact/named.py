@@ -56,7 +56,7 @@ def _classical_cg(executor: Executor) -> Corrector:
 
 def _cg(executor: Executor) -> Iterator[Corrector]:
     system, state, costs = executor.system, executor.state, executor.costs
-    products = costs.iterating(PLAIN_STEPS, 0, costs.facts.memory, singles=False).products
+    products = costs.iterating(PLAIN_STEPS, 0, costs.facts.memory, may_be_single=False).products
     executor.keep_only(products)
     kernel_product = executor.kernel_product(products)
     if system.bias == "free":

@@ -18,7 +18,7 @@ from lssvm_fast._exact.inverse import BYTES_PER_ENTRY, Inverse
 from lssvm_fast._exact.solve import LSSVMSolution, Settings, solve_lssvm
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._progress import Progress
-from lssvm_fast._validation import Floats
+from lssvm_fast._validation import ALMOST_ZERO, Floats
 
 LEAST_WEIGHT = 1e-8  # keeps every row in the system
 SETTLED = 1e-3  # a change of weight that is far below the weights' own sampling error
@@ -86,7 +86,7 @@ def reweight(
     solution = solve_lssvm(workspace, targets, given_weights, C, settings)
     weights, doubts = np.ones(size), np.zeros(size)
     noise = 1 / (C * given_weights.mean())
-    least_spreads = LEAST_SPREAD * np.abs(targets).max(axis=1) + 1e-290
+    least_spreads = LEAST_SPREAD * np.abs(targets).max(axis=1) + ALMOST_ZERO
 
     for rounds in range(most_rounds + 1):
         ridge = 1 / (C * given_weights * weights)

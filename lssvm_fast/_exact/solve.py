@@ -1,6 +1,5 @@
 """Solve an exact LS-SVM, and hold the answer to what "converged" promises."""
 
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from lssvm_fast._linalg import Corrector, Refinement
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._validation import Floats, all_finite
+from lssvm_fast._warn import warn
 
 SOLVERS = ("auto", "cholesky", "cg", "pcg", "flr", "smo")
 LOOSEST_FLOOR = 1e-4  # a larger residual never counts as converged, even where float64 can do no better
@@ -38,9 +38,9 @@ class LSSVMSolution(NamedTuple):
     residual: float
     shortfall: str  # why it has not converged, or ""
 
-    def warn(self, stacklevel: int) -> None:
+    def warn_if_short(self) -> None:
         if self.shortfall:
-            warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=stacklevel + 1)
+            warn(self.shortfall, ConvergenceWarning)
 
 
 def _correctors(executor: Executor, solver: str) -> Iterator[tuple[str, Corrector]]:

@@ -9,12 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lssvm_fast._linalg import PANEL_ROWS, LowRank, SymmetricMatrix, shifted_cholesky
+from lssvm_fast._linalg import RANK_UNIT, LowRank, SymmetricMatrix, shifted_cholesky
 from lssvm_fast._validation import Floats
 
-LARGE_SYSTEM = 2500  # rows, from which a sample of two panels repays its cost
+LARGE_SYSTEM = 2500  # rows, from which a sample of two units of rank repays its cost
 LEAST_SAMPLE = 16
 SAMPLE_SHIFT = 1e-5  # float32's noise in the sample
+LEAST_LEFT = 1e-6  # of the remainder: below, the sample's pivots show only its shift
+DIAGONAL_POWER = 4  # of the least pivot, gives the share of E that is diagonal: it must be very near 1 to count
+LARGEST_OVER_MEAN = 3  # of the eigenvalues of the rest of E
+SPREAD_OVER_REMAINDER = 1.5  # the ratio of the powers of the rank with which those two fall
 LEAST_RANK = 8  # stands for rank 0 in the power law
 POWERS_FROM_SAMPLE = (1.5, 8.0)  # the ranges that were seen, from rough kernels to smooth ones
 POWERS_FROM_GROWTH = (1.0, 6.0)
@@ -35,9 +39,9 @@ class Sketch(NamedTuple):
 
 
 def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
-    """The spread, and the share of the remainder that one more panel of pivots would leave."""
+    """The spread, and the share of the remainder that one more unit of rank would leave."""
     trace = float((low_rank.remainder / ridge).sum())
-    correlations = low_rank.sample_correlations(PANEL_ROWS * (2 if len(ridge) > LARGE_SYSTEM else 1), ridge)
+    correlations = low_rank.sample_correlations(RANK_UNIT * (2 if len(ridge) > LARGE_SYSTEM else 1), ridge)
     count = len(correlations)
     if count < LEAST_SAMPLE or not trace > 0:
         return trace, 1.0
@@ -45,8 +49,8 @@ def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
     factor = shifted_cholesky(lambda: SymmetricMatrix.from_array(correlations), np.ones(count), [SAMPLE_SHIFT])
     pivots = factor.pivots() if factor else np.zeros(count)
     left = 1.0
-    if count >= PANEL_ROWS:
-        left = max(float(pivots[PANEL_ROWS - LEAST_SAMPLE : PANEL_ROWS].mean()), 1e-6)
+    if count >= RANK_UNIT:
+        left = max(float(pivots[RANK_UNIT - LEAST_SAMPLE : RANK_UNIT].mean()), LEAST_LEFT)
 
     # ‖E‖²_F / trace(E) is a typical large eigenvalue, and is the trace times the mean squared correlation. The largest
     # of all, from the correlations' mean, costs CG only one step, so this takes their variance.
@@ -55,9 +59,9 @@ def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
     variance = float(correlations.var()) * count**2 / pairs
     large = trace * min(variance, 1)
     # Where no row is much like the others, E is nearly diagonal, and acts as more ridge instead of spreading.
-    as_ridge = min(float(pivots.min()), 1) ** 4
+    as_ridge = min(float(pivots.min()), 1) ** DIAGONAL_POWER
     mean = trace / len(ridge)
-    return (large + 3 * mean * (1 - as_ridge)) / (1 + as_ridge * mean), left
+    return (large + LARGEST_OVER_MEAN * mean * (1 - as_ridge)) / (1 + as_ridge * mean), left
 
 
 def _clipped(value: float, limits: tuple[float, float]) -> float:
@@ -70,7 +74,7 @@ def sketch_of(low_rank: LowRank, ridge: Floats, earlier: Sketch | None) -> Sketc
     spread, left = _probe(low_rank, ridge)
     if earlier and 0 < earlier.rank < rank and min(spread, earlier.spread) > 0:
         power = _clipped(math.log(earlier.spread / spread) / math.log(rank / earlier.rank), POWERS_FROM_GROWTH)
-    else:  # the spread falls about one and a half times as fast as the remainder does
-        remainder_power = math.log(left) / math.log(max(rank, LEAST_RANK) / (rank + PANEL_ROWS))
-        power = _clipped(1.5 * remainder_power, POWERS_FROM_SAMPLE)
+    else:
+        remainder_power = math.log(left) / math.log(max(rank, LEAST_RANK) / (rank + RANK_UNIT))
+        power = _clipped(SPREAD_OVER_REMAINDER * remainder_power, POWERS_FROM_SAMPLE)
     return Sketch(rank, low_rank.single, spread, power, is_coarse=bool(low_rank.remainder.mean() > ridge.min()))

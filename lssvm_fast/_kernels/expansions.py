@@ -13,6 +13,8 @@ from lssvm_fast._linalg import PANEL_ROWS
 from lssvm_fast._validation import Floats, Indices, Rows, dense
 
 BLOCK_VALUES = 2**21  # bounds the memory that a block of rows takes
+CENTRED_VALUES = 2**18  # of the support vectors, that are copied at once
+ZERO_SUM = 1e-9  # of the coefficients' sizes: more than any solver's rounding, so the caller has replaced them
 
 
 class Expansion:
@@ -87,18 +89,28 @@ class LinearExpansion(Expansion):
         return np.ascontiguousarray(sums).reshape(self._segments, len(self._coef), X.shape[0])
 
 
+def _centred_sum(vectors: Floats, coef: Floats, centre: Floats) -> Floats:
+    total = np.zeros((len(coef), len(centre)))
+    height = 1 + CENTRED_VALUES // len(centre)
+    for top in range(0, len(vectors), height):
+        total += coef[:, top : top + height] @ (vectors[top : top + height] - centre)
+    return total
+
+
 def linear_weights(vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> Any:
     """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse.
 
     `centred` is for coefficients that sum to 0 over each problem, on vectors with a large offset: see
     `Linear.with_origin`. Only sums over a whole problem then mean anything.
     """
-    if centred and vectors.shape[0]:
+    parts = [slice(None)] if bounds is None else [slice(first, stop) for first, stop in pairwise(bounds)]
+    sums = coef.sum(axis=1 if bounds is None else None)
+    if centred and vectors.shape[0] and (np.abs(sums) <= ZERO_SUM * np.abs(coef).sum()).all():
         vectors = dense(vectors)
-        vectors = vectors - vectors.mean(axis=0)
+        centre = vectors.mean(axis=0)
+        return np.vstack([_centred_sum(vectors[part], coef[:, part], centre) for part in parts])
     if bounds is None:
         return (vectors.T @ coef.T).T
-    parts = [slice(first, stop) for first, stop in pairwise(bounds)]
     if not sparse.issparse(vectors):
         return np.vstack([coef[:, part] @ vectors[part] for part in parts])
     return sparse.vstack([sparse.csr_array(coef[:, part]) @ sparse.csr_array(vectors[part]) for part in parts], "csr")

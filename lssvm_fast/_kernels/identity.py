@@ -1,7 +1,5 @@
 """Noticing a gamma that was meant as the papers' γ."""
 
-import warnings
-
 import numpy as np
 
 from lssvm_fast._kernels.families import DistanceKernel
@@ -9,6 +7,7 @@ from lssvm_fast._kernels.features import FeatureOperator
 from lssvm_fast._kernels.kernel import Kernel
 from lssvm_fast._kernels.operators import KernelOperator
 from lssvm_fast._validation import Rows
+from lssvm_fast._warn import warn
 
 LEAST_ROWS = 5
 NEAR_REACH = 2  # the mean of s over all pairs is then at most 4, so rows have neighbours
@@ -29,8 +28,7 @@ def warn_if_identity(kernel: Kernel, operator: KernelOperator, X: Rows) -> None:
     # Such a row's sum just counts its copies. A whole number of more than a tenth of the rows is a wide kernel's.
     alone = [abs(total - round(total)) < 1e-4 and total < 1.5 + size / 10 for total in sums]
     if sum(alone) > ALONE_SHARE * len(sums):
-        warnings.warn(
+        warn(
             "gamma is so large that the kernel matrix is nearly the identity, so the model will predict a constant "
-            "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²).",
-            stacklevel=4,
+            "on new rows. The γ of the LS-SVM papers (LS-SVMlab's gam) is C here, and gamma is 1 / (2 σ²)."
         )

@@ -27,7 +27,7 @@ from lssvm_fast._linalg.factors import (
     solve_upper,
     woodbury,
 )
-from lssvm_fast._linalg.low_rank import LowRank
+from lssvm_fast._linalg.low_rank import RANK_UNIT, LowRank
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
 from lssvm_fast._linalg.regression import Regression, forward_regression, refined_regression
 from lssvm_fast._linalg.selection import Terms, pruned, select_terms
@@ -35,6 +35,7 @@ from lssvm_fast._linalg.selection import Terms, pruned, select_terms
 __all__ = [
     "BIASES",
     "PANEL_ROWS",
+    "RANK_UNIT",
     "BiasElimination",
     "Cholesky",
     "Corrector",

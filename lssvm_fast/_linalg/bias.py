@@ -16,11 +16,11 @@ from lssvm_fast._validation import Floats
 BIASES = ("free", "penalized", "none")
 
 
-def bias_share(eta_sum: float, bias: str) -> float:
-    """1 / s, given 1ᵀη."""
+def bias_share(eta_sum: float, bias: str, penalty: float = 1.0) -> float:
+    """1 / s, given 1ᵀη. `penalty` is the 1 in a penalised bias's s, for a caller who has scaled Z."""
     if bias == "none":
         return 0.0
-    return 1 / (eta_sum + 1) if bias == "penalized" else 1 / eta_sum
+    return 1 / (eta_sum + penalty) if bias == "penalized" else 1 / eta_sum
 
 
 class BiasElimination:

@@ -12,7 +12,8 @@ from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Indices
 
 FEW_ROWS = 16  # up to here, filling whole panels costs more than the products themselves
-FEW_COLUMNS = 32  # are solved for one by one, since two at once already wake BLAS's threads
+# Two columns at once already wake BLAS's threads, so up to this many are solved for one by one. More repay the waking.
+FEW_COLUMNS = 32
 INVERSE_ROWS = 256  # of the identity that are solved for at once
 
 

@@ -7,13 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
-from lssvm_fast._core import Diagonal, Matrix, Operator, SymmetricMatrix
+from lssvm_fast._core import PANEL_ROWS, Diagonal, Matrix, Operator, SymmetricMatrix
 from lssvm_fast._linalg.factors import shifted_cholesky, woodbury
+from lssvm_fast._machine import BLOCKS
 from lssvm_fast._validation import Floats, Indices
 
 # Of a pivot's diagonal entry, in float64 and in float32: some hundred roundings, to bear pivots that repeat each other.
 DOUBLE_SHIFT, SINGLE_SHIFT = 1e-13, 1e-5
-TINY = 1e-30  # stands in for 0, and is still a normal float32
+RANK_UNIT = PANEL_ROWS  # a factor can grow only from a multiple of this rank
+SINGLE_ZERO = 1e-30  # stands in for 0, and is still a normal float32
 
 
 class Source(Protocol):
@@ -40,6 +42,13 @@ class LowRank:
         self._factor: Matrix | None = None
         self._random = np.random.default_rng(0)
 
+    @staticmethod
+    def bytes_for(size: int, rank: int, single: bool, growing: bool = True) -> int:
+        """The factor, held twice while it grows; then its Gram matrix, and a block of its transpose for that."""
+        factor = (size + PANEL_ROWS) * rank
+        gram = rank * (rank + PANEL_ROWS) + BLOCKS.gram_rows * rank
+        return ((2 if growing else 1) * factor + gram) * (4 if single else 8)
+
     @property
     def rank(self) -> int:
         return len(self._pivots)
@@ -55,12 +64,12 @@ class LowRank:
         return np.sort(np.argpartition(waits, count - 1)[:count])
 
     def grow(self, rank: int, ridge: Floats) -> bool:
-        """To `rank`, from a multiple of 64. False means that K is not positive semi-definite."""
+        """To `rank`, from a multiple of RANK_UNIT. False means that K is not positive semi-definite."""
         source, old_rank = self._source, self.rank
         added = self._draw(rank - old_rank, ridge)
         pivots = np.concatenate([self._pivots, added])
         shift = SINGLE_SHIFT if self.single else DOUBLE_SHIFT
-        sizes = np.abs(source.diagonal[pivots]) + TINY / shift
+        sizes = np.abs(source.diagonal[pivots]) + SINGLE_ZERO / shift
         corner = shifted_cholesky(lambda: source.matrix(self.single, pivots), sizes, [shift])
         if corner is None:
             return False
@@ -80,7 +89,7 @@ class LowRank:
         block = self._source.matrix(self.single, rows)
         if self._factor is not None:
             block.add_outer(Matrix.from_array(self._factor.rows(rows), self.single), subtract=True)
-        scale = np.maximum(self.remainder[rows], TINY) ** -0.5
+        scale = np.maximum(self.remainder[rows], SINGLE_ZERO) ** -0.5
         correlations = block.to_array() * scale * scale[:, None]
         np.fill_diagonal(correlations, 1)
         return correlations

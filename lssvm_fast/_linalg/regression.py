@@ -30,7 +30,12 @@ LAZY_FROM = 24
 LAZY_BATCH = 8  # rows from one pass over A: about as many as take no longer than one
 LAZY_BATCHES = 64  # that are kept
 
+MISJUDGED = 1 / 2  # of the length that the loop gave a term: one whose true length is less was chosen on noise
+STAGE_GROWTH = 4  # a stage is expected to be at most so many times as long as the one before it
+
 POLISHES = 5
+RESIDUAL_ROUNDING = 5e-16  # of the sizes of b and A x: a few of float64's last bits
+NEGLIGIBLE = 1e-13  # of the error
 MOST_REVISITS = 100
 
 Flags = NDArray[np.bool_]
@@ -82,8 +87,8 @@ class _Stage:
             # t is the part of the residual that the terms could still explain. It has settled once it is within the
             # rounding of b − A x, which each correction adds to, or is too small to change the error.
             errors = row_norms(residual, None)
-            rounding = 5e-16 * attempt * (target_sizes + row_norms(x, self.norms))
-            if all(row_norms(t.T, None) <= rounding + 1e-13 * errors):
+            rounding = RESIDUAL_ROUNDING * attempt * (target_sizes + row_norms(x, self.norms))
+            if all(row_norms(t.T, None) <= rounding + NEGLIGIBLE * errors):
                 return x[:, order].T, float(errors @ errors)
         return None
 
@@ -135,7 +140,7 @@ class _Factorization:
         """Finish the stage by an orthogonal factorisation, up to any term whose length the loop misjudged."""
         A = self.stage.A
         (reflectors, factors), R = qr(A[:, terms.order], mode="raw", overwrite_a=True, check_finite=False)
-        misjudged = np.abs(R.diagonal()) < np.abs(terms.R.diagonal()) / 2
+        misjudged = np.abs(R.diagonal()) < MISJUDGED * np.abs(terms.R.diagonal())
         count = len(terms.order)
         if misjudged[1:].any():  # the first term is always taken, so that each stage gets on
             count = 1 + int(misjudged[1:].argmax())
@@ -192,7 +197,7 @@ def forward_regression(
 
         # After a short stage the next is likely short too, and a whole Gram matrix would be wasted on it.
         was_cut_by_copies = not len(state.order) and state.mark_repeated_columns()
-        expected = limit if was_cut_by_copies else 4 * len(terms.order)
+        expected = limit if was_cut_by_copies else STAGE_GROWTH * len(terms.order)
         state.deflate(terms, dead)
     no_terms = np.empty((0, len(targets)))
     return state.finish(np.empty(0, np.intp), no_terms, no_terms, float((state.stage.targets**2).sum()))

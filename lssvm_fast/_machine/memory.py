@@ -80,13 +80,20 @@ def _count_sibling_processes(pid: int, period: int) -> int:
     return 1
 
 
+def _pool_of(thread: threading.Thread) -> str | None:
+    """A name that the workers of one pool of threads share."""
+    if isinstance(thread, DummyProcess):  # as in joblib's threading back end
+        return "ThreadPool"
+    return thread.name.rpartition("_")[0] if thread.name.startswith("ThreadPoolExecutor") else None
+
+
 def _workers() -> int:
     """How many workers, like the caller, share the machine. joblib does not tell them, so they are counted."""
     processes = threads = 1
     if multiprocessing.parent_process() is not None:
         processes = _count_sibling_processes(os.getpid(), int(time.monotonic() / RECOUNT_SECONDS))
-    if isinstance(threading.current_thread(), DummyProcess):  # a ThreadPool's, as in joblib's threading back end
-        threads = sum(isinstance(thread, DummyProcess) for thread in threading.enumerate())
+    if pool := _pool_of(threading.current_thread()):
+        threads = sum(_pool_of(thread) == pool for thread in threading.enumerate())
     return processes * threads
 
 
@@ -115,7 +122,7 @@ class Budget(NamedTuple):
     def less(self, needed: float, job: str, advice: str) -> "Budget":
         """What is left beside `needed`. A job that does not fit is refused."""
         if needed > self.left:
-            total, limit = (self.spent + needed) / MEGABYTE, self.limit / MEGABYTE
+            total, limit = (self.spent + needed) / MEGABYTE + 0.05, self.limit / MEGABYTE  # so that it rounds up
             raise TooLargeError(f"{job} needs {total:,.1f} MB of memory, but the limit is {limit:,.1f} MB. {advice}")
         self.make_room(needed)
         return Budget(self.limit, self.spent + needed)

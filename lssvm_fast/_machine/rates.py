@@ -33,8 +33,8 @@ class Rates(NamedTuple):
 
 CACHE_BYTES = 16e6  # of the last level that a job can count on, on CPUs of any instruction set
 
-# "baseline" and "avx2" are the script's, on two cores of an AMD EPYC with AVX2. "avx512" was measured job by job on two
-# cores of one with AVX-512, and awaits a run of the script there.
+# "baseline" and "avx2" are the script's, on two cores of an AMD EPYC with AVX2. "avx512" is not: it was fitted to the
+# times of whole jobs on two cores of one with AVX-512, which puts more into its overheads.
 BLOCK_TABLE = {
     "baseline": Blocks(depth=64, task_tiles=8, gram_rows=512),
     "avx2": Blocks(depth=64, task_tiles=4, gram_rows=512),

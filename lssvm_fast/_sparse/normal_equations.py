@@ -10,10 +10,10 @@ import numpy as np
 
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._linalg import Cholesky, Matrix, SymmetricMatrix, bias_share, shifted_cholesky
-from lssvm_fast._validation import Floats, Rows
+from lssvm_fast._validation import ALMOST_ZERO, Floats, Rows
 
 SHIFTS = (1e-14, 1e-13, 1e-12, 1e-11, 1e-9, 1e-7)  # of the diagonal, from just above rounding; the least that works
-LEAST_SIZE = 1e-276  # of a diagonal entry, so that a row of zeros is shifted too
+LEAST_SIZE = ALMOST_ZERO / SHIFTS[0]  # of a diagonal entry, so that a row of zeros is shifted too
 
 
 @dataclass
@@ -55,13 +55,13 @@ class NormalEquations:
     """gram · β = dots, with the bias eliminated. The penalty is still to be added to `gram`. It uses up the sums.
 
     For given β, the errors y − φᵀβ are an LS-SVM's targets with K = 0. So Z⁻¹ is C times the weights, and b is their
-    weighted sum times C / s, for s as in `_linalg/bias.py`.
+    weighted sum over s / C, for s as in `_linalg/bias.py`.
     """
 
     def __init__(self, sums: Sums, C: float, bias: str) -> None:
         if not (sums.gram.is_finite() and np.isfinite(sums.squares)):
             raise ValueError("The sums over the rows overflow. Scale X and sample_weight.")
-        share = C * bias_share(C * sums.weight, bias)
+        share = bias_share(sums.weight, bias, penalty=1 / C)
         feature_sums = sums.dots[-1]
         self.mean_features = share * feature_sums
         self.mean_targets = share * sums.targets

@@ -21,6 +21,8 @@ from lssvm_fast._validation import Floats, Indices
 SCORABLE_SHARE = 1e-12  # of a candidate's squared norm; below it, the rest is rounding
 INDEPENDENT_SHARES = (1e-3, 1e-6, 1e-9, 1e-13)  # the clearly independent go first, which keeps the rest well measured
 LEAST_PILOT_POOL = 64
+PILOT_THINNING = 3  # its pool is a quarter of the search's, so a third of the rows is plenty
+LEAST_ERROR = 1e-9  # relative, so that a row that the pilot fits exactly can still be drawn
 EVEN_EMPHASIS = 0.5  # mean errors that every row gets on top of its own, so that no row's weight becomes huge
 REFINE_ROUNDS = 8
 
@@ -74,7 +76,7 @@ class Selector:
         """A small model's vectors, and the size of its error on each row, relative to the mean."""
         draw = self.draw
         pool = draw.distinct(max(terms, LEAST_PILOT_POOL))
-        equations = self._equations(pool, draw.sample(sample_size(terms) // 3))
+        equations = self._equations(pool, draw.sample(sample_size(terms) // PILOT_THINNING))
         chosen = self._forward(equations, len(pool) // 2 + 1)
         coef = np.zeros(equations.dots.shape)
         coef[:, chosen.order] = chosen.coefficients().T
@@ -84,7 +86,7 @@ class Selector:
         for part in self._blocks(draw.size, 0, draw.size):
             errors = expansion(draw.X[part], lambda sums: sums[0].T) + intercepts - draw.targets[:, part].T
             sizes[part] = np.sqrt((errors * errors).sum(axis=1))
-        return pool[chosen.order], sizes / (sizes.mean() or 1) + 1e-9
+        return pool[chosen.order], sizes / (sizes.mean() or 1) + LEAST_ERROR
 
     def _pool_and_sample(self, terms: int) -> tuple[Indices, Sample]:
         """Each leans towards the pilot's errors. The pool begins with the pilot's own vectors."""

@@ -11,6 +11,10 @@ from lssvm_fast._machine import BLOCKS, Budget
 ADVICE = "Lower max_support, or raise max_memory."
 FEW_ROWS = 1000  # up to here, every row is a candidate
 SURPLUS = 2  # times as many terms as were asked for are taken, before the pruning
+# The search costs pool² × sample. These trade its time against the test error, and are rules of thumb.
+POOL_PER_TERM, LEAST_POOL = 4, 320
+SAMPLE_PER_TERM, LEAST_SAMPLE = 24, 2500
+DRAWN_PER_TERM = 100
 LARGEST_AUTO, SMALLEST_AUTO = 2048, 16
 DRAWN_VALUES = 2**23  # the draw grows past the sample only while it takes less memory than this many values
 
@@ -46,11 +50,11 @@ class Sizes(NamedTuple):
 
 
 def pool_size(terms: int) -> int:
-    return max(4 * terms, 320)
+    return max(POOL_PER_TERM * terms, LEAST_POOL)
 
 
 def sample_size(terms: int) -> int:
-    return max(24 * terms, 2500)
+    return max(SAMPLE_PER_TERM * terms, LEAST_SAMPLE)
 
 
 def takes_every_row(drawn_rows: int, terms: int) -> bool:
@@ -109,6 +113,6 @@ def choose_sizes(request: Request, shape: Shape) -> Sizes:
     spare = budget.less(least_bytes(terms), f"A sparse LS-SVM with {terms:,} support vectors", ADVICE).left
 
     # The pilot's errors pick the sample and the pool from the draw, so more rows there give them more to choose from.
-    wanted = max(sample_size(terms), min(100 * terms, DRAWN_VALUES // (shape.row_values + shape.targets)))
+    wanted = max(sample_size(terms), min(DRAWN_PER_TERM * terms, DRAWN_VALUES // (shape.row_values + shape.targets)))
     drawn_rows = min(wanted, least_rows(terms) + int(spare / each_row))
     return Sizes(terms, drawn_rows, block_values, least_bytes(terms) + (drawn_rows - least_rows(terms)) * each_row)

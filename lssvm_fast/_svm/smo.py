@@ -1,6 +1,5 @@
 """Running SMO: in rounds on the estimators' programmes, or as the paper prints it."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from lssvm_fast._machine import thread_count
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._svm.programmes import Programme, Solution
 from lssvm_fast._validation import Floats, Indices, extremes
+from lssvm_fast._warn import warn
 
 PAUSE = 200_000  # steps, or their worth in kernel entries, between looks at the progress bar
 BATCH_VARIABLES = 2**17  # of all the problems that are held at once: some tens of megabytes
@@ -141,7 +141,7 @@ def solve_as_printed(
     return Solution(programme.rows, loop.solution, [loop.bias], loop.gap, loop.steps, gaps), trace
 
 
-def warn_of_gap(solution: Solution, settings: Settings, stacklevel: int) -> None:
+def warn_of_gap(solution: Solution, settings: Settings) -> None:
     if solution.gap <= settings.tol:
         return
     cause = "too little progress; try scaling, or a lower C"
@@ -151,4 +151,4 @@ def warn_of_gap(solution: Solution, settings: Settings, stacklevel: int) -> None
         f"Solver terminated early ({cause}).  Consider pre-processing your data with StandardScaler or MinMaxScaler. "
         f"It reached a KKT gap of {solution.gap:.3g}, with tol={settings.tol:g}."
     )
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)
+    warn(message, ConvergenceWarning)

@@ -4,16 +4,14 @@ from lssvm_fast._tuning.criterion import Criterion, Scorer
 from lssvm_fast._tuning.folds import Fold, folds_of_groups, make_fold, restricted
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.intervals import fit_noise, half_widths
-from lssvm_fast._tuning.merging import MERGING_BYTES, Merged, merged
+from lssvm_fast._tuning.merging import Merged, merged, merging_bytes
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
-from lssvm_fast._tuning.tuning import ROW_COPIES, TARGET_COPIES, Tuned, tune
+from lssvm_fast._tuning.tuning import ROW_COPIES, Tuned, tune
 
 __all__ = [
-    "MERGING_BYTES",
     "ROW_COPIES",
-    "TARGET_COPIES",
     "Criterion",
     "Fold",
     "HeldOut",
@@ -28,6 +26,7 @@ __all__ = [
     "half_widths",
     "make_fold",
     "merged",
+    "merging_bytes",
     "probabilities",
     "restricted",
     "tune",

@@ -6,7 +6,7 @@ import numpy as np
 
 from lssvm_fast._exact import Inverse, one_out_divisors
 from lssvm_fast._kernels import Kernel, KernelOperator
-from lssvm_fast._linalg import Matrix, normalize_rows
+from lssvm_fast._linalg import Matrix
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._validation import Floats
@@ -81,8 +81,7 @@ class ClosedForm(Validator):
 
     def _held_out(self, operator: KernelOperator, C: float, single: bool) -> HeldOut:
         sample = self.sample
-        shares = sample.weights / sample.weights.sum() if self.bias == "free" else None
-        targets, means, scales = normalize_rows(sample.targets, shares)
+        targets, means, scales = sample.normalized_targets(centred=self.bias == "free")
         ridge = 1 / (C * sample.weights)
         coef: Floats | None
         if sample.folds is None:

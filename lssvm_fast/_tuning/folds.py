@@ -7,11 +7,18 @@ import numpy as np
 
 from lssvm_fast._validation import Indices
 
+FOLD_COPIES = 5  # as given, on the rows that have weight, on the distinct rows, and on two smaller samples
+FOLD_OVERHEAD = 400  # bytes of Python's objects
+
 
 @dataclass(frozen=True)
 class Fold:
     test: Indices
     train: Indices | None = None  # None means all the other rows; a row can repeat
+
+    @property
+    def bytes_to_tune(self) -> int:
+        return FOLD_COPIES * (FOLD_OVERHEAD + self.test.nbytes + (0 if self.train is None else self.train.nbytes))
 
     def training_rows(self, size: int) -> Indices:
         return np.delete(np.arange(size), self.test) if self.train is None else self.train

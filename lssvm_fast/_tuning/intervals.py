@@ -18,7 +18,7 @@ from lssvm_fast._kernels import RBF, InputTransform, make_kernel
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
-from lssvm_fast._validation import Floats, Indices, Rows
+from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices, Rows
 
 MOST_ROWS = 3000  # each prediction sums over them, and more would hardly move a quantile
 SEGMENTS = 20
@@ -66,7 +66,7 @@ def fit_noise(sample: Sample, held: HeldOut, folds: list[Fold] | None) -> dict[s
     sizes = np.abs(sample.targets[:, rows] - held.outputs[:, chosen])
     observations = sample.copies[rows].sum()
     weights = held.weights[chosen] * (observations / held.weights[chosen].sum())
-    overall = np.maximum((sizes * weights).sum(axis=1) / observations, 1e-290)
+    overall = np.maximum((sizes * weights).sum(axis=1) / observations, ALMOST_ZERO)
     coef = np.vstack([sizes * weights, weights])
 
     def loss(local: Floats) -> float:

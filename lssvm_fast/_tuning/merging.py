@@ -21,6 +21,12 @@ MANY_COPIES = 4  # accidents of copying make twins, and seldom more than three o
 FEW_LEVELS = 10
 LARGEST_COUNT = 1e12  # whose sums stay exact
 MERGING_BYTES = 400  # for each row: its hashes, as Python's objects, and their sorting
+TARGET_COPIES = 8  # the merged targets, a part of them, and two fits' outputs, coefficients and errors
+
+
+def merging_bytes(rows: int, targets: int) -> int:
+    """Held throughout a tuned or a robust fit, beside what any one solve takes."""
+    return rows * (MERGING_BYTES + 8 * TARGET_COPIES * targets)
 
 
 class Merged(NamedTuple):

@@ -12,12 +12,11 @@ from scipy.optimize import minimize
 
 from lssvm_fast._exact import Inverse, one_out_divisors
 from lssvm_fast._kernels import DistanceKernel, Kernel
-from lssvm_fast._linalg import normalize_rows
 from lssvm_fast._progress import Progress
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import HIGH, LOW, Trial
-from lssvm_fast._validation import Floats, dense
+from lssvm_fast._validation import ALMOST_ZERO, Floats, dense
 
 MOST_ROWS = 2500  # a step takes about a second there
 BYTES_PER_ENTRY = 72  # of K: H, the gradient by Z, the distances, their slopes, and NumPy's temporary arrays
@@ -62,8 +61,7 @@ def _leaving_folds_out(H: Floats, alpha: Floats, sample: Sample) -> _ByZ:
 
 
 def _by_Z(sample: Sample, kernel: Kernel, ridge: Floats, criterion: Criterion, bias: str) -> _ByZ:
-    shares = sample.weights / sample.weights.sum() if bias == "free" else None
-    targets, _, scales = normalize_rows(sample.targets, shares)
+    targets, _, scales = sample.normalized_targets(centred=bias == "free")
     targets *= (scales / criterion.target_scales)[:, None]
     inverse = Inverse(kernel.operator(sample.X), ridge, bias, targets)
     H, alpha = inverse.block(np.arange(sample.size)), inverse.coef
@@ -98,7 +96,7 @@ def learn_gammas(
     def objective(logs: Floats) -> tuple[float, Floats]:
         nonlocal trials
         error, gradient = error_and_gradient(sample, *moved(logs), criterion, bias)
-        error += 1e-300
+        error += ALMOST_ZERO
         spread = np.append(0, logs[1:] - logs[1:].mean())
         trials += 1
         progress.show(trials / (2 * MOST_STEPS), f"one gamma a feature, {trials} trials")

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lssvm_fast._exact import shares_of
+from lssvm_fast._linalg import normalize_rows
 from lssvm_fast._tuning.folds import Fold, restricted
 from lssvm_fast._validation import Floats, Indices, Rows
 
@@ -31,6 +33,10 @@ class Sample:
     @property
     def size(self) -> int:
         return len(self.weights)
+
+    def normalized_targets(self, centred: bool) -> tuple[Floats, Floats, Floats]:
+        """Targets of size about 1, with their means and their scales."""
+        return normalize_rows(self.targets, shares_of(self.weights) if centred else None)
 
     def rows(self, index: Indices, against: Indices | None = None) -> Rows:
         """As X for a model that is trained on the rows `against`, or on these themselves."""

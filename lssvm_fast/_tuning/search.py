@@ -16,11 +16,12 @@ from lssvm_fast._progress import Progress
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.minimize import compass_search, descend
-from lssvm_fast._validation import Floats
+from lssvm_fast._validation import ALMOST_ZERO, Floats
 
 LOW, HIGH = np.array([-3.0, -4.0]), np.array([7.0, 7.0])
 SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]  # both sides of the valley
 FIRST_NARROW_SCAN = 1.8  # a decade past the scan's narrowest kernel
+NEIGHBOUR_MARGIN = 0.5  # decades short of the gamma at which a row reaches only its nearest neighbour
 NEARBY = np.array([(0, 0), (0.4, 0), (0, 0.2), (0.3, -0.25)])  # more rows want a little more C, and a narrower kernel
 HOPS = np.array([(-0.7, 0), (0.7, -0.7), (1.4, -1.3), (-0.7, 0.7)])  # off the plateau, and along the valley
 MOST_HOPS = 3
@@ -119,7 +120,7 @@ class Search:
 
     def _scan(self) -> Floats:
         """With d features, neighbours are about n^(−1/d) apart. So with few, far narrower kernels still reach them."""
-        narrowest = 2 * math.log10(self.sample.size) / self.sample.X.shape[1] - 0.5
+        narrowest = 2 * math.log10(self.sample.size) / self.sample.X.shape[1] - NEIGHBOUR_MARGIN
         return np.array([*SCAN, *((1, multiple) for multiple in np.arange(FIRST_NARROW_SCAN, narrowest))])
 
     def _search(self, kernel: Kernel | None, C: float | None, start: Floats | None) -> None:
@@ -137,7 +138,7 @@ class Search:
             return seen[key]
 
         def loss(point: Floats) -> float:
-            return math.log(trial_at(point).error + 1e-300)
+            return math.log(trial_at(point).error + ALMOST_ZERO)
 
         if not free.any():
             trial_at(np.empty(0))

@@ -24,7 +24,7 @@ LEAST_ROWS = 256  # a search on fewer says little about more
 
 # Held throughout a tuned fit, beside what any one solve takes.
 ROW_COPIES = 2.5  # of X: the sample, a part of it, and that in float32
-TARGET_COPIES = 8  # of the targets: those two, and the best and the latest trial's outputs, coefficients and errors
+OUTPUT_COPIES = 5  # of the held-out outputs: the best trial's, the latest's, and its errors on their way to a sum
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Tuned:
 
 
 def _rows_that_fit(sample: Sample, budget: Budget, bytes_per_entry: float, most: int) -> Sample:
-    outputs = sample.size if sample.folds is None else sum(len(fold.test) for fold in sample.folds)
-    vectors = vector_bytes(max(outputs, sample.size), len(sample.targets))
+    outputs = sum(len(fold.test) for fold in sample.folds or ())  # leave-one-out's are among `merging_bytes`
+    vectors = vector_bytes(sample.size, len(sample.targets)) + 8 * OUTPUT_COPIES * outputs * len(sample.targets)
     budget = budget.less(vectors, "Tuning", "Raise max_memory.")
     budget.less(bytes_per_entry * min(sample.size, LEAST_ROWS) ** 2, "Tuning", "Raise max_memory.")
     fewer = sample.at_most(min(most, int(math.sqrt(budget.left / bytes_per_entry))))

@@ -1,6 +1,5 @@
 """Conjugate gradients on the caller's matrix."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +20,7 @@ from lssvm_fast._validation import (
     check_rows,
     check_symmetric,
 )
+from lssvm_fast._warn import warn
 from lssvm_fast.solvers._results import CGResult
 
 
@@ -136,5 +136,5 @@ def cg(
             raise np.linalg.LinAlgError(f"{culprit} is not positive definite, or overflows. flr solves any system.")
         cause = "max_iter was reached" if state.steps == max_iter else "A is too ill-conditioned for this tol"
         message = f"CG stopped at a relative residual of {state.figure:.2g}, above tol={tol:g}: {cause}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     return CGResult(unscaled(state.x), state.steps, state.converged, state.history, state.products)

@@ -88,7 +88,7 @@ def smo(
     programme = classification_programme(np.arange(len(y)), y, each_C) if is_svm else lssvm_programme(y, 1 / each_C)
     on_step = report and (lambda coef: report(alpha(coef)))
     solution, steps = solve_as_printed(K, programme, settings, second_order, traced, on_step)
-    warn_of_gap(solution, settings, stacklevel=2)
+    warn_of_gap(solution, settings)
     gap = max(solution.gap, 0.0)
     return SMOResult(
         x=alpha(solution.coef),

@@ -32,7 +32,12 @@ cdef void exponential(Entries entries, double gamma, const double* parameters) n
 cdef void matern(Entries entries, double gamma, const double* parameters) noexcept nogil:
     """(1 + a t + b t²) exp(−t), for t² = 4 nu gamma m"""
     cdef double nu = parameters[0]
-    cdef vec a = splat(1 if nu > 1 else 0), b = splat(1 / 3.0 if nu > 2 else 0)
+    cdef vec a = splat(0), b = splat(0)  # for nu = 1/2
+    if nu == 1.5:
+        a = splat(1)
+    elif nu == 2.5:
+        a = splat(1)
+        b = splat(1 / 3.0)
     cdef vec farthest = splat(1e6)  # a t² at which exp(−t) is 0, and its polynomial still finite
     cdef vec t[GROUP]
     cdef vec x[GROUP]

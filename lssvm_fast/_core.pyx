@@ -3,6 +3,7 @@ from lssvm_fast._loops.cg import ConjugateGradient
 from lssvm_fast._loops.flr import BackwardElimination, ForwardSelection
 from lssvm_fast._loops.flr_gram import LazyGram, ShrinkingGram, StoredGram
 from lssvm_fast._loops.runtime.arrays import return_freed_memory
+from lssvm_fast._loops.runtime.columns import column_spreads, distinct_rows, gather_columns, sorted_sparse_columns
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
@@ -25,8 +26,10 @@ __all__ = [
     "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LDL",
     "LazyGram", "Loop", "Matrix", "Modified", "Operator", "PANEL_ROWS", "PaperSMO", "Points", "PythonOperator", "SMO",
     "ShrinkingGram", "StoredGram", "SymmetricMatrix", "TiledKernel", "WoodburySolve", "advance_together", "all_finite",
-    "column_moments", "compress", "count_votes", "divide", "extremes", "factorize", "feasible_start",
-    "get_thread_count", "instruction_set", "instruction_sets", "inverse_root", "is_canonical", "known_state",
-    "normalize_rows", "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "set_block_sizes",
-    "set_process_threads", "set_thread_count", "size_and_asymmetry", "subtract_rank_one",
+    "column_moments", "column_spreads", "compress", "count_votes", "distinct_rows", "divide", "extremes", "factorize",
+    "feasible_start", "gather_columns", "get_thread_count", "instruction_set", "instruction_sets", "inverse_root",
+    "is_canonical", "known_state", "normalize_rows", "packed_columns", "place_helpers", "return_freed_memory",
+    "row_norms", "set_block_sizes", "set_process_threads", "set_thread_count", "size_and_asymmetry",
+    "sorted_sparse_columns",
+    "subtract_rank_one",
 ]

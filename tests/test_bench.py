@@ -96,3 +96,9 @@ def test_npz_data_is_read_and_never_overwritten(tmp_path, capsys):
     assert command.main(["--data", path, "--json", path]) == 1
     assert command.main(["--data", path]) == 0
     assert "50 rows, 4 features, 2 classes" in capsys.readouterr().out
+
+
+def test_a_multi_label_file_is_named(tmp_path):
+    (tmp_path / "data.txt").write_text("1 1:0.5\n1,3 1:0.25 2:1\n")
+    with pytest.raises(ValueError, match="multi-label"):
+        read_data(tmp_path / "data.txt")

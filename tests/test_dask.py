@@ -2,13 +2,17 @@
 
 import os
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import problem, thirds
+from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
 from lssvm_fast import SVC, LSSVMClassifier, SparseLSSVMClassifier, SparseLSSVMRegressor
@@ -73,3 +77,41 @@ def test_grid_search_on_joblibs_dask_back_end(client, model):
     with joblib.parallel_config(backend="dask"):
         search = GridSearchCV(model, {"C": [0.1, 10]}, n_jobs=-1).fit(X, y)
     assert_allclose(search.cv_results_["mean_test_score"], expected)
+
+
+def shuffled_anew(table):
+    return np.random.default_rng().permutation(table)
+
+
+def test_a_source_whose_order_varies_must_be_persisted(client):
+    X, y, _ = problem(3000)
+    parts = [dask.delayed(shuffled_anew)(part) for part in np.split(np.column_stack([X, y]), 3)]
+    table = da.concatenate([da.from_delayed(part, (1000, 5), float) for part in parts])
+    with pytest.raises(ValueError, match="persist"):
+        SparseLSSVMRegressor(60).fit(table[:, :4], table[:, 4])
+    table = table.persist()
+    assert SparseLSSVMRegressor(60).fit(table[:, :4], table[:, 4]).score(X, y) > 0.9
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_dask_frame_is_streamed(client, monkeypatch):
+    X, y, _ = problem(3000)
+    local = pd.DataFrame(X, columns=list("abcd")).assign(d=X[:, 3] > 0, y=y, label=np.where(y > 0, "up", "down"))
+    frame, features = dd.from_pandas(local, npartitions=3), list("abcd")
+    monkeypatch.setattr(dd.DataFrame, "__array__", None)  # which would gather it
+    for model, target in ((SparseLSSVMRegressor(30), "y"), (SparseLSSVMClassifier(30), "label")):
+        method = "predict" if target == "y" else "decision_function"
+        expected = getattr(model.fit(local[features], local[target]), method)(local[features])
+        lazy = getattr(model.fit(frame[features], frame[target]), method)(frame[features])
+        assert isinstance(lazy, da.Array) and list(model.feature_names_in_) == features
+        assert_allclose(lazy.compute(), expected, atol=1e-8)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame[features[::-1]])
+
+
+@pytest.mark.parametrize("kind", [sparse.coo_matrix, sparse.coo_array, sparse.csc_matrix])
+def test_sparse_chunks_of_any_format(client, kind):
+    X, y, _ = problem(2000)
+    chunked = da.from_array(X, chunks=(700, -1)).map_blocks(kind)
+    lazy = SparseLSSVMRegressor(30).fit(chunked, y).predict(chunked)
+    assert_allclose(lazy.compute(), SparseLSSVMRegressor(30).fit(X, y).predict(X), atol=1e-8)

@@ -1,11 +1,13 @@
 import io
 import json
 import os
+import pickle
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.svm
 from libsvm import svmutil
 from models import ESTIMATORS, fitted, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -16,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
+import lssvm_fast
 from lssvm_fast import SVC, SVR, LSSVMClassifier, LSSVMRegressor, LSSVMRegressorCV, export_libsvm, load, save
 
 X, y, signs = problem(90)
@@ -184,6 +187,72 @@ def test_libsvm_predicts_the_same(make, kernel, path):
     labels, _, values = svmutil.svm_predict([], (rows + 0.1).tolist(), svmutil.svm_load_model(str(path)), "-q")
     assert_allclose(labels, model.predict(rows + 0.1), 1e-7, 1e-7)
     assert_allclose(np.ravel(values), outputs(model, rows + 0.1), 1e-7, 1e-7)
+
+
+@pytest.mark.parametrize("make", [make for make in ESTIMATORS if make is not lssvm_fast.OneClassSVM])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_libsvm_predicts_the_same_far_from_the_origin(make, classes, path):
+    rows = X + np.eye(X.shape[1])[0] * 1.7e9
+    target = thirds(y) if classes == 3 and make is SVC else signs  # svmutil overruns a buffer on more for NuSVC
+    export_libsvm(model := quick(make, kernel="linear", nu=0.7).fit(rows, target), path)
+    labels = svmutil.svm_predict([], rows.tolist(), svmutil.svm_load_model(str(path)), "-q")[0]
+    assert_allclose(labels, model.predict(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize("make", [SVC, LSSVMClassifier])
+def test_libsvm_breaks_a_tie_the_same_way(make, path):
+    model = make(kernel="linear").fit([[-1.0], [1.0]], [3, 8])
+    assert model.decision_function([[0.0]]) == 0
+    export_libsvm(model, path)
+    assert svmutil.svm_predict([], [[0.0]], svmutil.svm_load_model(str(path)), "-q")[0] == model.predict([[0.0]])
+
+
+def test_libsvm_gives_a_tuned_classifiers_probabilities(path):
+    export_libsvm(model := lssvm_fast.LSSVMClassifierCV(gamma="scale").fit(X, signs), path)
+    chances = svmutil.svm_predict([], X.tolist(), svmutil.svm_load_model(str(path)), "-q -b 1")[2]
+    assert_allclose(np.fliplr(chances), model.predict_proba(X), atol=1e-6)
+
+
+def test_another_librarys_model_or_file_is_named(path):
+    with pytest.raises(ValueError, match="not a SVC from sklearn"):
+        export_libsvm(sklearn.svm.SVC().fit(X, signs), path)
+    export_libsvm(model := SVC().fit(X, signs), path)
+    with pytest.raises(ValueError, match="LIBSVM's format"):
+        load(path)
+    path.write_bytes(pickle.dumps(model))
+    with pytest.raises(ValueError, match="a pickle"):
+        load(path)
+
+
+PERMISSIONS = """
+import os, pathlib, tempfile
+import pytest
+from lssvm_fast import SVR, load, save
+from models import fitted
+
+model = fitted(SVR)[0]
+save(model, "first")
+load("first")  # so that all is imported while that is still allowed
+if os.getuid() == 0:  # who may write anywhere
+    os.setuid(65534)
+with tempfile.TemporaryDirectory(dir="/tmp") as name:
+    folder = pathlib.Path(name)
+    for file, mode in (("locked", 0o444), ("open", 0o644)):
+        (folder / file).write_text("old")
+        (folder / file).chmod(mode)
+    with pytest.raises(PermissionError, match="locked'"):
+        save(model, folder / "locked")
+    assert (folder / "locked").read_text() == "old"
+    folder.chmod(0o555)
+    with pytest.raises(PermissionError, match="new'"):
+        save(model, folder / "new")
+    save(model, folder / "open")
+    print(type(load(folder / "open")).__name__)
+"""
+
+
+def test_saving_may_write_only_where_open_may(python):
+    assert python("-c", PERMISSIONS).strip() == "SVR"
 
 
 @pytest.mark.parametrize("kernel", ["sigmoid", "precomputed"])

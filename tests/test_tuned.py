@@ -201,7 +201,9 @@ def test_intervals_come_from_the_given_folds():
 def test_the_gradient_for_ard(kernel, params, folds):
     X, y, signs = problem(40, 3)
     X[1] = X[0]  # where a kernel's slope may be infinite
-    sample = Sample(X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), 1.0 + np.arange(40) % 2, folds)
+    sample = Sample(
+        X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), 1.0 + np.arange(40) % 2, np.ones(40, int), folds
+    )
 
     def at(logs):
         moved = make_kernel(X, kernel, 0.3 * np.exp(logs[1:]), kernel_params=params)
@@ -245,7 +247,7 @@ def test_bad_arguments_are_named(parameters, groups, name):
 def test_the_search_takes_any_validator():
     X, y, _ = problem(80)
     folds = [Fold(np.arange(first, 80, 4)) for first in range(4)]
-    sample = Sample(X, y[None], np.ones(80), np.ones(80), np.ones(80), folds)
+    sample = Sample(X, y[None], np.ones(80), np.ones(80), np.ones(80), np.ones(len(y), int), folds)
     settings, choices = Settings("free", "cg", 1e-10, None, Budget.of("auto")), []
     for validator in (ClosedForm(sample, "free"), Refits(sample, settings)):
         search = Search(validator, Criterion.of(sample, None), Space(make_kernel(X, "rbf", "scale")), SILENT)
@@ -262,7 +264,7 @@ def test_calibration_minimises_the_log_loss(classes, scale):
     codes = np.minimum(random.geometric(0.6, 600) - 1, classes - 1)
     truth, weights = codes == np.arange(classes)[:, None], random.uniform(0.5, 2, 600)
     outputs = scale * (truth + random.normal(size=truth.shape))[-1 if classes == 2 else 0 :] - 1
-    sample = Sample(None, outputs, weights, weights, np.ones(600), codes=codes)
+    sample = Sample(None, outputs, weights, weights, np.ones(600), np.ones(600, int), codes=codes)
     slope, offsets = calibrate(sample, HeldOut(np.arange(600), outputs, weights))
     decisions = slope * outputs.T + offsets
     doubt = 1 / (np.bincount(codes)[codes] + 2)
@@ -273,7 +275,7 @@ def test_calibration_minimises_the_log_loss(classes, scale):
 
 def test_the_trials_gammas_are_given_whole_but_kept_once():
     X, y, _ = problem(60, 3000)
-    model = LSSVMRegressorCV().fit(X, y)
+    model = LSSVMRegressorCV(gamma="standard").fit(X, y)
     assert len(pickle.dumps(model)) < 1.1 * X.nbytes
     results = model.cv_results_
     assert_allclose(results["param_gamma"], results["gamma_multiple"][:, None] / (3000 * X.var(axis=0)))

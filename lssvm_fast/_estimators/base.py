@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lssvm_fast._estimators.derived import derived, forget, frozen
 from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
-from lssvm_fast._kernels import Expansion, Kernel, Linear, kernel_from_saved, linear_weights, takes_matrix
+from lssvm_fast._kernels import Expansion, Kernel, Linear, kernel_from_saved, takes_matrix
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symmetric
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -49,6 +49,7 @@ class KernelModel(BaseEstimator):
     gamma_: Any
     n_features_in_: int
     _kernel: dict[str, Any]  # the fitted kernel's saved form, so that `set_params` changes no prediction
+    _sums_to_zero = True  # the coefficients of each problem do, wherever the origin is moved
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -107,7 +108,7 @@ class KernelModel(BaseEstimator):
 
     def _set_kernel(self, kernel: Kernel) -> None:
         self.gamma_ = kernel.gamma
-        self._kernel = kernel.saved()
+        self._kernel = kernel.saved(self._sums_to_zero)
 
     def _return_to_origin(self, kernel: Kernel) -> None:
         """Call this once the model is set, if the solver may have measured the rows from elsewhere."""
@@ -163,6 +164,6 @@ class KernelModel(BaseEstimator):
         return self._expansion()(rows, finish)
 
     def _linear_weights(self) -> Any:
-        if not self.__sklearn_is_fitted__() or not isinstance(self._fitted_kernel, Linear):
+        if not self.__sklearn_is_fitted__() or not isinstance(kernel := self._fitted_kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel, after fit")
-        return linear_weights(self.support_vectors_, *self._coefficient_rows(), self._kernel["centred"])
+        return kernel.weights(self.support_vectors_, *self._coefficient_rows(), self._kernel["centred"])

@@ -16,10 +16,11 @@ PARAMETERS = {
     f"kernel: {{{QUOTED_KERNELS}}} or callable": (
         "With scikit-learn's formulas. A callable takes two blocks of rows, and returns a value for each pair."
     ),
-    'gamma: float, array of shape (n_features,) or {"standard", "scale", "auto"}': (
-        'For kernels of distances, "standard" equals standardising the columns and using 1 / n_features. For other '
-        'kernels it is "scale", which is 1 / (n_features · variance of X). "auto" is 1 / n_features. Variances use '
-        "the sample weights."
+    'gamma: float, array of shape (n_features,) or {"robust", "standard", "scale", "auto"}': (
+        'For kernels of distances, "robust" finds a unit for each column that suits tables, pixels and text, and that '
+        'stray values do not spoil; "standard" equals standardising the columns and using 1 / n_features. For other '
+        'kernels both are "scale", which is 1 / (n_features · variance of X). "auto" is 1 / n_features. "standard" '
+        'and "scale" use the sample weights.'
     ),
     "degree: int": "Of the polynomial kernel.",
     "coef0: float": "The constant in the polynomial and sigmoid kernels.",

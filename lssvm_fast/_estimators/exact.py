@@ -1,5 +1,6 @@
 """Fitting an exact LS-SVM, for the plain, the tuned and the robust estimators."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from lssvm_fast._linalg import BIASES
 from lssvm_fast._machine import Budget, ThreadLimit
 from lssvm_fast._tuning import Fold, Merged, Sample, merged
 from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number
+
+MOST_COLUMN_RATIO = 1e4  # of two columns' sizes. Its square takes that many digits from xᵀz, and from the range of C
+FREE_OF_PENALTY = 1e9  # C · total weight · variance: a column is scaled down only to here, which float64 can solve
 
 
 class ExactModel(LeastSquaresModel):
@@ -47,22 +51,26 @@ class ExactModel(LeastSquaresModel):
         threads, budget = budget.less(held, job, ADVICE).for_threads(scratch, job, ADVICE)
         return threads, Settings(bias, solver, tol, max_iter, budget)
 
-    def _make_kernel(self, X: Rows, sample_weights: Floats, gamma: Any) -> Kernel:
+    def _make_kernel(self, X: Rows, sample_weights: Floats, gamma: Any, C: float) -> Kernel:
         kernel = make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
-        return kernel.with_origin(X) if self.bias == "free" else kernel
+        if self.bias == "free":
+            kernel = kernel.with_origin(X)
+        least_size = math.sqrt(FREE_OF_PENALTY / C / float(sample_weights.sum()))
+        return kernel.with_even_columns(X, MOST_COLUMN_RATIO, least_size, may_move=self.bias == "free")
 
-    def _distinct_rows(self, data: TrainingSet, folds: list[Fold] | None = None) -> Merged:
+    def _distinct_rows(self, data: TrainingSet, folds: list[Fold] | None = None, nearly: bool = False) -> Merged:
         sample = Sample(
             X=data.X,
             targets=data.targets,
             weights=data.weights,
             sample_weights=data.sample_weights,
             copies=np.ones(data.size),
+            repeats=np.ones(data.size, np.intp),
             folds=folds,
             codes=data.codes,
             is_matrix=takes_matrix(self.kernel),
         )
-        return merged(sample)
+        return merged(sample, nearly)
 
     def _set_solution(self, kernel: Kernel, data: TrainingSet, solution: LSSVMSolution, rows: Rows = None) -> None:
         """`rows` are a copy of the training rows that the model may keep, if there is one."""

@@ -26,7 +26,7 @@ class _LSSVM(ExactModel):
         C: float = 1.0,
         *,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -61,7 +61,7 @@ class _LSSVM(ExactModel):
         data = self._training_set(X, y, sample_weight)
         threads, settings = self._prepare_solves(data, row_copies=warm)
         with threads:
-            kernel = self._make_kernel(data.X, data.sample_weights, self.gamma)
+            kernel = self._make_kernel(data.X, data.sample_weights, self.gamma, C)
             workspace, rows = self._workspace(kernel, data.X, warm)
             if not isinstance(self.gamma, str):
                 warn_if_identity(kernel, workspace.operator, data.X)
@@ -90,7 +90,7 @@ class LSSVMClassifier(LeastSquaresClassifier, _LSSVM):
         C: float = 1.0,
         *,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,

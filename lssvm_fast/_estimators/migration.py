@@ -21,9 +21,13 @@ def _from_version_1(state: State) -> None:
             "callable": {"function": state.pop("_function", None)},
         }
         state["_kernel"] = {"name": name, "parameters": parameters.get(name, {}), "centred": centred}
+        state["_kernel"] |= {"origin": None, "scales": None}
+    if "_noise" in state:
+        state["_noise"] = state["_noise"] | {"scales": None}
     if "cv_results_" in state:  # each trial had its whole gamma
         trials = state.pop("cv_results_")
         state["_trials"] = trials | {"gamma_scale": np.ones(len(trials["param_C"]))}
+        state["cv_"] = state["cv"]  # which is all that is known of its folds
 
 
 STEPS: dict[int, Callable[[State], None]] = {1: _from_version_1}

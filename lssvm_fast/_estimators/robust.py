@@ -43,7 +43,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         weighting: str = "huber",
         max_reweights: int = 300,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -67,7 +67,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
         with threads:
             merged = self._distinct_rows(data)
             sample = merged.sample
-            kernel = self._make_kernel(sample.X, sample.weights, self.gamma)
+            kernel = self._make_kernel(sample.X, sample.weights, self.gamma, C)
             operator = kernel.operator(sample.X)
             if not isinstance(self.gamma, str):
                 warn_if_identity(kernel, operator, sample.X)
@@ -77,6 +77,7 @@ class RobustLSSVMRegressor(LeastSquaresRegressor, ExactModel):
                     operator,
                     sample.targets,
                     sample.weights,
+                    sample.votes,
                     has_replicates,
                     C,
                     settings,

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from lssvm_fast._estimators.targets import codes_of, labels_of
 from lssvm_fast._tuning import HeldOut, Sample, Scorer, calibrate, probabilities
-from lssvm_fast._validation import Floats
-
-MOST_REPEATS = 100  # of a row on average, so that repeating rows takes bounded memory
+from lssvm_fast._validation import Floats, Indices
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -35,6 +35,31 @@ class _EchoClassifier(ClassifierMixin, BaseEstimator):
         return probabilities(X)
 
 
+def _declines_weights(scorer: Any) -> bool:
+    if not get_config()["enable_metadata_routing"]:
+        return False
+    request = getattr(get_routing_for_object(scorer), "score", None)
+    return request is not None and request.requests.get("sample_weight") is False
+
+
+def _repeated(scorer: Any, echo: Any, outputs: Floats, truth: Any, repeats: Indices) -> float:
+    return float(scorer(echo, outputs.repeat(repeats, axis=0), truth.repeat(repeats, axis=0)))
+
+
+def _weighted(scorer: Any, echo: Any, outputs: Floats, truth: Any, weights: Floats, repeats: Indices) -> float:
+    """A scorer that takes no weights sees each of the caller's rows once, as in `GridSearchCV`."""
+    if _declines_weights(scorer):
+        return _repeated(scorer, echo, outputs, truth, repeats)
+    if np.ptp(weights) == 0:
+        return float(scorer(echo, outputs, truth))
+    try:
+        return float(scorer(echo, outputs, truth, sample_weight=weights))
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+    return _repeated(scorer, echo, outputs, truth, repeats)
+
+
 def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
     """It scores the outputs of all folds together."""
     if scoring is None:
@@ -52,11 +77,15 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
             echo.classes_ = classes
             slope, offsets = calibrate(sample, held)
             truth, outputs = classes[codes_of(targets)], slope * outputs + offsets
-        if np.ptp(weights) == 0:
-            return float(scorer(echo, outputs, truth))
-        if not (weights % 1).any() and weights.mean() <= MOST_REPEATS:  # merged rows suit any scorer as repeats
-            repeats = weights.astype(np.intp)
-            return float(scorer(echo, outputs.repeat(repeats, axis=0), truth.repeat(repeats, axis=0)))
-        return float(scorer(echo, outputs, truth, sample_weight=weights))
+        repeats = sample.repeats[held.rows]
+        try:
+            return _weighted(scorer, echo, outputs, truth, weights, repeats)
+        except ValueError:
+            if classes is None or not len(missing := np.setdiff1d(classes, truth)):
+                raise
+        # Scorers of probabilities read the classes off the truth. Rows of weight 0 tell them of any that is not there.
+        padded = np.append(np.arange(len(truth)), np.zeros(len(missing), np.intp))
+        weights = np.append(weights, np.zeros(len(missing)))
+        return float(scorer(echo, outputs[padded], np.append(truth, missing), sample_weight=weights))
 
     return score

@@ -1,5 +1,6 @@
 """The LS-SVMs with few support vectors."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
@@ -35,7 +36,9 @@ from lssvm_fast._sparse import (
     Moments,
     Request,
     Source,
+    as_rows,
     is_dask,
+    is_dask_frame,
     total_of,
     train,
 )
@@ -53,6 +56,8 @@ from lssvm_fast._validation import (
 )
 
 LABEL_VALUES = 8  # that counting the classes makes of each row
+MOST_COLUMN_RATIO = 100  # of two columns' sizes. The search's sums hold its fourth power, and need digits to spare
+FREE_OF_PENALTY = 1e6  # C · total weight · variance: a column is scaled down only to here, which changes a sixth digit
 
 PARAMETERS = {
     'max_support: int or "auto"': (
@@ -74,9 +79,16 @@ ATTRIBUTES = MODEL | {
 
 def _sliceable(values: Any) -> Any:
     """Without copying or computing anything that is already an array."""
+    if is_dask_frame(values):
+        is_text = values.ndim == 1 and not isinstance(values.dtype, np.dtype) and values.dtype.kind in "OU"
+        return (values.astype(object) if is_text else values).to_dask_array(lengths=True)
     if not is_dask(values):
         return np.atleast_1d(np.asarray(dense(values)))
     return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
+
+
+def _is_lazy(X: Any) -> bool:
+    return is_dask(X) or is_dask_frame(X)
 
 
 class _SparseLSSVM(LeastSquaresModel):
@@ -87,6 +99,7 @@ class _SparseLSSVM(LeastSquaresModel):
     refine: bool
     random_state: Any
     verbose: bool
+    _sums_to_zero = False
 
     def __init__(
         self,
@@ -94,7 +107,7 @@ class _SparseLSSVM(LeastSquaresModel):
         C: float = 1.0,
         *,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -129,7 +142,8 @@ class _SparseLSSVM(LeastSquaresModel):
             raise ValueError(f"kernel={kernel.name!r} with these parameters is not positive semi-definite.")
         if kernel.has_formula and not isinstance(self.gamma, str):
             warn_if_identity(kernel, kernel.operator(X, brief=True), X)
-        return kernel
+        least_size = math.sqrt(FREE_OF_PENALTY / self.C / moments.weight)
+        return kernel.with_even_columns(X, MOST_COLUMN_RATIO, least_size, may_move=self.bias == "free")
 
     def _shaped_targets(self, y: Any) -> Any:
         return y
@@ -140,9 +154,13 @@ class _SparseLSSVM(LeastSquaresModel):
 
     def _source(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any]:
         """With y as it is there."""
-        streams = (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0
-        rows = _sliceable(X) if streams else check_rows(X)
-        self._note_columns(rows if streams else X, rows.shape[1], reset=True)
+        if is_dask_frame(X) and X.ndim == 2:
+            rows, columns = _sliceable(X), X._meta  # an empty pandas frame
+        elif (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0:
+            rows = columns = _sliceable(X)
+        else:
+            rows, columns = check_rows(X), X
+        self._note_columns(columns, rows.shape[1], reset=True)
         require_y(y)
         y = self._shaped_targets(_sliceable(y))
         check_length(y, "y", rows.shape[0], "X")
@@ -156,13 +174,14 @@ class _SparseLSSVM(LeastSquaresModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. An array, memory map or Dask array is read in blocks, and never copied whole."""
+        """Fit the model. An array, memory map, Dask array or Dask frame is read in blocks, and never copied whole."""
         request = self._request()
         source, y = self._source(X, y, sample_weight)
         encode, targets, flat = self._encoder(source, y)
         with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
             fit = train(source, targets, encode, self._kernel_for, request, progress)
         self._set_model(fit.kernel, fit.support, fit.vectors, fit.coef, fit.intercepts, flat)
+        self._return_to_origin(fit.kernel)
         self.error_path_ = fit.error_path
         self.validation_path_ = fit.validation_path
         return self
@@ -171,10 +190,15 @@ class _SparseLSSVM(LeastSquaresModel):
         check_is_fitted(self)
         if X.ndim != 2:
             raise ValueError(f"X must have 2 dimensions, but its shape is {X.shape}.")
-        call = getattr(copy(self), method)  # the result is lazy, and the model may be refitted first
+        model = copy(self)  # the result is lazy, and the model may be refitted first
+        if is_dask_frame(X):
+            self._note_columns(X._meta, len(X.columns), reset=False)
+            model.__dict__.pop("feature_names_in_", None)  # the chunks have none
+            X = X.to_dask_array()
+        call = getattr(model, method)
         empty = call(np.zeros((1, X.shape[1])))[:0]
         return X.rechunk({1: -1}).map_blocks(
-            lambda chunk: call(chunk) if chunk.shape[0] else empty,
+            lambda chunk: call(as_rows(chunk)) if chunk.shape[0] else empty,
             chunks=(X.chunks[0], *empty.shape[1:]),
             drop_axis=[1] if empty.ndim == 1 else [],
             meta=empty,
@@ -195,7 +219,7 @@ class SparseLSSVMRegressor(LeastSquaresRegressor, _SparseLSSVM):
 
     def predict(self, X: Any) -> Any:
         """`K @ dual_coef_ + intercept_` for each row of X; lazily, for a Dask array."""
-        return self._by_chunks("predict", X) if is_dask(X) else super().predict(X)
+        return self._by_chunks("predict", X) if _is_lazy(X) else super().predict(X)
 
 
 @dataclass
@@ -234,7 +258,7 @@ class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
         C: float = 1.0,
         *,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -265,8 +289,8 @@ class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
 
     def decision_function(self, X: Any) -> Any:
         """One value a row that is positive for `classes_[1]`, or a column for each class; lazily, for a Dask array."""
-        return self._by_chunks("decision_function", X) if is_dask(X) else super().decision_function(X)
+        return self._by_chunks("decision_function", X) if _is_lazy(X) else super().decision_function(X)
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value; lazily, for a Dask array."""
-        return self._by_chunks("predict", X) if is_dask(X) else super().predict(X)
+        return self._by_chunks("predict", X) if _is_lazy(X) else super().predict(X)

@@ -21,6 +21,7 @@ from lssvm_fast._svm import (
     pair_values,
 )
 from lssvm_fast._validation import Floats, Indices, check_choice, check_flag, check_number, check_weights
+from lssvm_fast._warn import warn
 
 CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of each class."}
 
@@ -153,6 +154,8 @@ class NuSVC(_PairwiseClassifier):
         self._set_parameters(locals())
 
     def _programmes(self, labels: Labels, sample_weights: Floats, members: list[Indices]) -> Iterator[Programme]:
+        if self.class_weight is not None:
+            warn("As in scikit-learn, class_weight has no effect on NuSVC. Use sample_weight, or SVC.")
         return nu_classification_programmes(members, sample_weights, check_number(self.nu, "nu", 0, 1))
 
     def _classifier(self, solution: Solution) -> Solution:

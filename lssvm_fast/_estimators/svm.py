@@ -77,7 +77,6 @@ class SupportVectorModel(KernelModel):
     verbose: bool
     warm_start: bool
     n_iter_: Any
-    _sums_to_zero = True  # the coefficients of each problem
 
     def _training_rows(self, X: Any) -> Rows:
         objects = _as_objects(X) if callable(self.kernel) else None

@@ -1,11 +1,10 @@
 """The LS-SVMs that choose their own C and gamma."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.base import all_or_nothing
@@ -13,8 +12,9 @@ from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
+from lssvm_fast._estimators.splitting import folds_within, given_splitter, time_splitter, untaught_class
 from lssvm_fast._exact import LSSVMSolution, Settings, Workspace, solve_lssvm
-from lssvm_fast._kernels import DistanceKernel, warn_if_identity
+from lssvm_fast._kernels import DistanceKernel, Kernel, takes_matrix, warn_if_identity
 from lssvm_fast._lazy import lazy
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
@@ -22,30 +22,33 @@ from lssvm_fast._tuning import (
     ROW_COPIES,
     Criterion,
     Fold,
+    HeldOut,
     Merged,
     Sample,
     Space,
     Tuned,
     calibrate,
     fit_noise,
-    folds_of_groups,
     half_widths,
-    make_fold,
     merging_bytes,
     probabilities,
     restricted,
+    time_order,
     tune,
+    vouching_outputs,
 )
 from lssvm_fast._validation import Floats, check_flag, check_length, check_number, check_rows
+from lssvm_fast._warn import warn
 
 PARAMETERS = {
     "Cs: array-like": "The values of C to try. None searches.",
     "gammas: array-like": "The values of gamma to try, not multiples. None searches over multiples of `gamma`.",
-    'gamma: float, array of shape (n_features,) or {"standard", "scale", "auto"}': (
-        'The gamma whose multiples are searched. With "standard", a raw table needs no scaler.'
+    'gamma: float, array of shape (n_features,) or {"robust", "standard", "scale", "auto"}': (
+        'The gamma whose multiples are searched. With "robust", a raw table needs no scaler.'
     ),
     "cv: int, splitter or iterable": (
-        "As in `GridSearchCV`. None leaves out one row, with its exact copies, at a time; or one group, given `groups`."
+        "As in `GridSearchCV`. None leaves out one row, with its copies, at a time; or one group, given `groups`. Rows "
+        "that are windows of a series get time-ordered folds instead."
     ),
     "scoring: str or callable": (
         "A scikit-learn scorer, applied once to the calibrated held-out outputs of all folds. None is the negative "
@@ -55,6 +58,7 @@ PARAMETERS = {
 }
 ATTRIBUTES = EXACT | {
     "C_: float": "The chosen C.",
+    "cv_: splitter, list or None": "The folds that were used. None is leave-one-out.",
     "best_score_: float": "The held-out score at `C_` and `gamma_`. Greater is better.",
     "cv_predictions_: ndarray of shape (n_rows,) or (n_rows, n_targets)": (
         "Each row's uncalibrated held-out output; the mean if it was held out several times, and NaN if never."
@@ -91,7 +95,7 @@ class _Tuned(ExactModel):
         scoring: Any = None,
         ard: bool = False,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -104,58 +108,78 @@ class _Tuned(ExactModel):
     ) -> None:
         self._set_parameters(locals())
 
-    def _given_folds(self, X: Any, y: Any, groups: Any, size: int) -> Iterator[Fold]:
-        if self.cv is None:
-            try:
-                yield from folds_of_groups(np.unique(groups, return_inverse=True)[1].reshape(size))
-            except (TypeError, ValueError):
-                raise ValueError("groups must have one value a row, all of one type and none missing.") from None
-            return
-        if groups is not None and isinstance(self.cv, int | np.integer):
-            splitter = GroupKFold(self.cv)
-        else:
-            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        index = np.arange(size)
-        try:
-            for train, test in splitter.split(X, y, groups):
-                yield make_fold(index[train], index[test], size)
-        except IndexError as error:
-            raise ValueError(f"cv gave rows that X does not have: {error}") from None
+    def get_metadata_routing(self) -> Any:
+        """As scikit-learn's, but that `groups` are requested whenever `cv` needs them."""
+        routing = super().get_metadata_routing()
+        if routing.fit.requests["groups"] is None and get_routing_for_object(self.cv).consumes("split", ["groups"]):
+            routing.fit.add_request(param="groups", alias=True)
+        return routing
+
+    def _series_splitter(self, data: TrainingSet) -> Any:
+        if takes_matrix(self.kernel):
+            return None
+        order = time_order(data.X, np.empty((data.size, 0)) if data.classes else data.targets.T)
+        return order and time_splitter(order, data.given_rows)
 
     def _folds(
         self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
     ) -> tuple[list[Fold] | None, Budget]:
-        """With what is left beside them."""
-        if self.cv is None and groups is None:
-            return None, budget
+        """With what is left beside them. It sets `cv_`."""
+        y = np.asarray(y)
         if groups is not None:
             groups = np.atleast_1d(groups)
             check_length(groups, "groups", data.given_rows, "X")
-        folds = []
-        for fold in self._given_folds(X, np.asarray(y), groups, data.given_rows):
-            budget = budget.less(fold.bytes_to_tune, "Tuning with so many folds", "Use fewer, or raise max_memory.")
-            folds.append(fold)
-        return restricted(folds, data.given_rows, data.kept), budget
+        given = given_splitter(self.cv, y, groups, is_classifier(self))
+        self.cv_ = self._series_splitter(data) if given is None else given
+        if self.cv_ is None:
+            return None, budget
+        folds, left = folds_within(budget, self.cv_, X, y, groups)
+        folds = restricted(folds, data.given_rows, data.kept)
+        code = None if data.codes is None else untaught_class(folds, data.codes)
+        if given is None and (code is not None or not folds):  # our own choice of folds does not suit these rows
+            self.cv_ = None
+            return None, budget
+        if code is not None:
+            raise ValueError(
+                f"Class {self.classes_.tolist()[code]!r} is missing from the training rows of a fold that tests it, so "
+                "these folds cannot judge a classifier. Use stratified or shuffled folds, or groups that mix classes."
+            )
+        return folds, left
 
     def _space(self, sample: Sample) -> Space:
         if isinstance(self.Cs, int) and self.Cs > 1:
             raise ValueError(f"Cs lists values, and is not a count. For that one value, write Cs=[{self.Cs}].")
         Cs, gammas = _as_list(self.Cs, "Cs"), _as_list(self.gammas, "gammas")
-        return Space(
-            base=self._make_kernel(sample.X, sample.sample_weights, self.gamma),
-            Cs=Cs and [check_number(C, "Each of Cs", 0) for C in Cs],
-            kernels=gammas and [self._make_kernel(sample.X, sample.sample_weights, gamma) for gamma in gammas],
-        )
+        Cs = Cs and [check_number(C, "Each of Cs", 0) for C in Cs]
 
-    def _tune(self, sample: Sample, data: TrainingSet, settings: Settings, progress: Progress) -> Tuned:
+        def kernel_at(gamma: Any) -> Kernel:
+            least_C = min(Cs or [np.inf])  # a search can make up for any scale
+            return self._make_kernel(sample.X, sample.sample_weights, gamma, least_C)
+
+        base = kernel_at(self.gamma)
+        if gammas and not base.uses_gamma and (len(gammas) > 1 or not base.has_formula):
+            raise ValueError(f"gammas cannot be tried, since a {base.name} kernel has no gamma. Leave it as None.")
+        is_robust = isinstance(self.gamma, str) and self.gamma == "robust" and isinstance(base, DistanceKernel)
+        return Space(base, Cs, gammas and [kernel_at(gamma) for gamma in gammas], is_robust and not gammas)
+
+    def _tune(self, sample: Sample, data: TrainingSet, settings: Settings, progress: Progress) -> tuple[Tuned, HeldOut]:
+        """With the outputs to calibrate on."""
         if sample.size < 2 or sample.folds == []:
             raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
         space = self._space(sample)
         ard = check_flag(self.ard, "ard")
         if ard and (not isinstance(space.base, DistanceKernel) or space.kernels):
             raise ValueError('ard=True needs a kernel of distances, such as "rbf", and gammas=None.')
-        scorer = make_scorer(self.scoring, self.classes_ if data.classes else None, data.flat)
-        return tune(sample, Criterion.of(sample, scorer), space, ard, settings, progress)
+        criterion = Criterion.of(sample, make_scorer(self.scoring, self.classes_ if data.classes else None, data.flat))
+        tuned = tune(sample, criterion, space, ard, settings, progress)
+        if tuned.is_at_limit:
+            warn(
+                f"The held-out error was still falling at C={tuned.C:.3g}, which is as far as the search can go on "
+                "these rows. The data has very little noise, and a model with more precision would do better."
+            )
+        if data.classes and not ard:  # Platt's softened labels already allow for few rows
+            return tuned, tuned.held
+        return tuned, vouching_outputs(tuned, sample, criterion, space, ard, settings)
 
     def _final_fit(self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings) -> LSSVMSolution:
         operator = tuned.kernel.operator(data.X)
@@ -196,7 +220,7 @@ class _Tuned(ExactModel):
         results["param_gamma"] = [gamma if scale == 1 else gamma * scale for gamma, scale in pairs]
         return results
 
-    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
+    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
         raise NotImplementedError
 
     @all_or_nothing
@@ -207,13 +231,13 @@ class _Tuned(ExactModel):
         folds, budget = self._folds(X, y, groups, data, settings.budget)
         settings = settings._replace(budget=budget)
         with threads:
-            merged = self._distinct_rows(data, folds)
+            merged = self._distinct_rows(data, folds, nearly=True)
             with Progress(self.verbose, type(self).__name__) as progress:
-                tuned = self._tune(merged.sample, data, settings, progress)
+                tuned, held = self._tune(merged.sample, data, settings, progress)
                 solution = self._final_fit(tuned, merged, data, settings)
                 progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
             self._record(tuned, merged, data)
-            self._calibrate(tuned, merged)
+            self._calibrate(held, tuned.folds, merged)
         self._set_solution(tuned.kernel, data, solution)
         return self
 
@@ -222,8 +246,8 @@ class _Tuned(ExactModel):
 class LSSVMRegressorCV(LeastSquaresRegressor, _Tuned):
     """An exact LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
 
-    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
-        noise = fit_noise(merged.sample, tuned.held, tuned.folds)
+    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
+        noise = fit_noise(merged.sample, held, folds)
         self._noise = noise | {"rows": merged.first_given_rows()[noise["rows"]]}
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
@@ -259,7 +283,7 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
         scoring: Any = None,
         ard: bool = False,
         kernel: Any = "rbf",
-        gamma: Any = "standard",
+        gamma: Any = "robust",
         degree: int = 3,
         coef0: float = 0.0,
         kernel_params: dict[str, Any] | None = None,
@@ -273,8 +297,8 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
     ) -> None:
         self._set_parameters(locals())
 
-    def _calibrate(self, tuned: Tuned, merged: Merged) -> None:
-        self.calibration_slope_, self.calibration_offset_ = calibrate(merged.sample, tuned.held)
+    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
+        self.calibration_slope_, self.calibration_offset_ = calibrate(merged.sample, held)
 
     def _decisions_from(self, sums: Floats) -> Floats:
         return self.calibration_slope_ * self._outputs_from(sums) + self.calibration_offset_

@@ -5,7 +5,7 @@ from lssvm_fast._exact.executor import ADVICE, Workspace
 from lssvm_fast._exact.inverse import BYTES_PER_ENTRY, Inverse, one_out_divisors
 from lssvm_fast._exact.reweighting import SETTLED, WEIGHTINGS, reweight
 from lssvm_fast._exact.solve import SOLVERS, LSSVMSolution, Settings, solve_lssvm
-from lssvm_fast._exact.system import shares_of
+from lssvm_fast._exact.system import rounding_floor, shares_of
 
 __all__ = [
     "ADVICE",
@@ -19,6 +19,7 @@ __all__ = [
     "Workspace",
     "one_out_divisors",
     "reweight",
+    "rounding_floor",
     "shares_of",
     "solve_lssvm",
     "vector_bytes",

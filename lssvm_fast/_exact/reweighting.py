@@ -4,6 +4,9 @@ A row with few neighbours pulls the fit to itself, so its own residual hides an 
 their leave-one-out error, against the error to be expected there. In a Gaussian process's terms, that has the variance
 noise + doubt: noise is 1 / C, and doubt is how little the other rows say about this one. Where doubt is 0, this is
 the usual reweighting by residuals.
+
+A target of 10³⁰ would leave a solve no digits for the others. So the solves see it moved to a fixed distance from the
+fit, with the weight that is due there. Its pull, which is weight times error, stays what the weighting asks.
 """
 
 from collections.abc import Callable
@@ -35,6 +38,9 @@ WEIGHTINGS: dict[str, Callable[[Floats], Floats]] = {
     "myriad": lambda size: 1 / (1 + (size / 2.385) ** 2),
 }
 
+FIRST_REACH = 1e3  # typical deviations from the median, within which the first fit sees the targets
+REACH = 1e5  # spreads from the fit, within which the later ones do
+
 NORMAL_MEDIAN = 0.6745  # of the sizes of standard normal errors
 LEAST_SPREAD = 1e-12  # of the largest target. Where most rows are fitted exactly, the spread would fall to 0
 
@@ -54,6 +60,13 @@ def _spreads(sizes: Floats, weights: Floats) -> Floats:
     return sizes[targets, order[targets, middles]] / NORMAL_MEDIAN
 
 
+def _within_first_reach(target: Floats) -> Floats:
+    median = np.median(target)
+    deviations = np.abs(target - median)
+    reach = FIRST_REACH * np.median(deviations[deviations > 0]) if deviations.any() else 0
+    return np.clip(target, median - reach, median + reach)
+
+
 def _doubts(operator: KernelOperator, ridge: Floats, bias: str) -> Floats:
     """A row's leave-one-out variance is 1 / H[i, i], of which its ridge is the noise."""
     try:
@@ -70,6 +83,7 @@ def reweight(
     operator: KernelOperator,
     targets: Floats,
     given_weights: Floats,
+    votes: Floats,  # those, but that no one row dominates
     has_replicates: NDArray[np.bool_],
     C: float,
     settings: Settings,
@@ -83,21 +97,24 @@ def reweight(
     if uses_doubt:  # the solves keep their matrices meanwhile
         settings = settings._replace(budget=settings.budget.less(doubt_bytes, "Reweighting", "Raise max_memory."))
     workspace = Workspace(operator)
-    solution = solve_lssvm(workspace, targets, given_weights, C, settings)
-    weights, doubts = np.ones(size), np.zeros(size)
-    noise = 1 / (C * given_weights.mean())
-    least_spreads = LEAST_SPREAD * np.abs(targets).max(axis=1) + ALMOST_ZERO
+    seen = np.array([_within_first_reach(target) for target in targets])
+    solution = solve_lssvm(workspace, seen, given_weights, C, settings)
+    weights, doubts, nearness = np.ones(size), np.zeros(size), np.ones(size)
+    noise = 1 / (C * votes.mean())
+    least_spreads = LEAST_SPREAD * np.abs(seen).max(axis=1) + ALMOST_ZERO
 
     for rounds in range(most_rounds + 1):
         ridge = 1 / (C * given_weights * weights)
         if uses_doubt and rounds in DOUBT_ROUNDS:
             doubts = np.where(has_replicates, 0, _doubts(operator, ridge, settings.bias))  # they vouch for each other
-        residuals = targets - operator.product()(solution.coef) - solution.intercepts[:, None]
-        left_out_errors = residuals * (1 + doubts / ridge)
+        fitted = operator.product()(solution.coef) + solution.intercepts[:, None]
+        residuals = targets - fitted
         inflation = 1 + doubts / noise  # of a row's variance
-        sizes = np.abs(left_out_errors) / np.sqrt(inflation)
+        to_size = (1 + doubts / ridge) / np.sqrt(inflation)  # the first factor gives the leave-one-out error
         if rounds < SPREAD_ROUNDS:
-            spreads = np.maximum(_spreads(sizes, given_weights), least_spreads)
+            spreads = np.maximum(_spreads(np.abs(residuals) * to_size, votes), least_spreads)
+        reached = np.clip(residuals, -REACH * spreads[:, None], REACH * spreads[:, None])
+        sizes = np.abs(reached) * to_size
 
         # Several targets share a weight, by the root mean square of their standardised errors.
         standardised = np.sqrt(((sizes / spreads[:, None]) ** 2).mean(axis=0))
@@ -111,6 +128,9 @@ def reweight(
             break
 
         weights = proposed
-        update = solve_lssvm(workspace, targets, given_weights * weights, C, settings, solution.coef)
+        is_moved = reached != residuals
+        seen = np.where(is_moved, fitted + reached, targets)
+        nearness = np.where(is_moved, reached / residuals, 1).min(axis=0)
+        update = solve_lssvm(workspace, seen, given_weights * weights, C, settings, solution.coef)
         solution = update if update.steps else solution._replace(residual=update.residual)
-    return Reweighted(solution, weights, rounds, change)
+    return Reweighted(solution, weights * nearness, rounds, change)

@@ -3,15 +3,34 @@
 import numpy as np
 
 from lssvm_fast._kernels import KernelOperator
-from lssvm_fast._linalg import BiasElimination, LinearSystem, Modified, Operator, subtract_rank_one
+from lssvm_fast._linalg import PANEL_ROWS, BiasElimination, LinearSystem, Modified, Operator, subtract_rank_one
 from lssvm_fast._validation import Floats, all_finite, extremes
 
+EPSILON = np.finfo(float).eps
+ADDITION_ERROR = 0.1  # a typical rounding, as a share of the 2 eps that are allowed for a term
 C_RANGE = (1e-300, 1e140)  # of C times a weight: its inverse, and the squares of coefficients, stay finite
 
 
 def shares_of(weights: Floats) -> Floats:
     relative = weights / weights.max()  # their sum could overflow
     return relative / relative.sum()
+
+
+def rounding_floor(operator: KernelOperator, bias: str, shares: Floats, coef: Floats) -> Floats:
+    """The norm of the rounding in K α, for each target.
+
+    The term K[i, j] α[j] errs by eps · √(K[i, i] K[j, j]) |α[j]| at most, and such errors add in squares. Adding it
+    errs with the size of the running sum, which is far larger where neighbouring α share a sign, as in a series.
+    """
+    sizes = np.abs(operator.diagonal) if operator.is_definite else np.full(operator.size, operator.bound)
+    if bias == "penalized":
+        sizes = sizes + 1
+    terms = coef * np.sqrt(sizes)
+    blocks = np.add.reduceat(terms, np.arange(0, operator.size, PANEL_ROWS), axis=1)  # the sums go a block at a time
+    running = PANEL_ROWS / 3 * blocks**2 + blocks.cumsum(axis=1) ** 2  # squares, within blocks and between them
+    over_columns = (terms * terms).sum(axis=1) + ADDITION_ERROR**2 * running.sum(axis=1)
+    over_rows = (sizes * shares).sum() * operator.size
+    return 2 * EPSILON * np.sqrt(over_columns * over_rows)
 
 
 class LSSVMSystem(LinearSystem):
@@ -76,13 +95,5 @@ class LSSVMSystem(LinearSystem):
         return self.means + self._last_b * self.scales
 
     def rounding_floor(self, x: Floats) -> Floats:
-        """The residual norms that float64's rounding of the products leaves, as it does after a Cholesky solve.
-
-        The term K[i, j] α[j] errs by eps · √(K[i, i] K[j, j]) |α[j]| at most, and such errors add in squares.
-        """
-        sizes = np.abs(self.operator.diagonal) if self.operator.is_definite else self.operator.bound * self.ones
-        if self.bias == "penalized":
-            sizes = sizes + 1
-        over_columns = (x * x * sizes).sum(axis=1)
-        over_rows = (sizes * self.shares).sum() * self.size
-        return 2 * np.finfo(float).eps * (np.sqrt(over_columns * over_rows) + self.norms(self.targets))
+        """The residual norms that float64's rounding of the products leaves, as it does after a Cholesky solve."""
+        return rounding_floor(self.operator, self.bias, self.shares, x) + 2 * EPSILON * self.norms(self.targets)

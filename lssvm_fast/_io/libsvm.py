@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from lssvm_fast._estimators import SupportVectorModel
 from lssvm_fast._io.atomic import replacing
 from lssvm_fast._io.model_file import require_fitted_model
-from lssvm_fast._validation import Floats, Indices
+from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices, dense
 
 TYPES = {"NuSVC": "nu_svc", "NuSVR": "nu_svr", "OneClassSVM": "one_class"}
 
@@ -26,23 +26,49 @@ def _kernel_lines(model: Any) -> dict[str, Any]:
         _refuse(f"a {kernel.name} kernel")
     lines: dict[str, Any] = {"kernel_type": kernel.libsvm_name} | kernel.parameters
     if kernel.uses_gamma:
-        if np.ptp(kernel.gamma) > 1e-14 * np.max(kernel.gamma):
-            _refuse(
-                'a gamma for each feature, as gamma="standard" gives: scale X, and fit with gamma="scale" or a number'
-            )
+        if np.ptp(kernel.gamma) > 1e-14 * np.max(kernel.gamma) or kernel.transform.scales is not None:
+            _refuse('a gamma for each feature, as the default gives: scale X, and fit with gamma="scale" or a number')
         lines["gamma"] = float(np.max(kernel.gamma))
     return lines
 
 
-def _expansion(model: Any) -> tuple[Floats, Floats]:
-    """A row of coefficients for each of LIBSVM's columns, and the intercepts."""
-    coef, intercepts = model._coefficient_rows()[0], np.atleast_1d(model.intercept_)
+class _Sums(NamedTuple):
+    """A model as LIBSVM holds it."""
+
+    vectors: Any  # rows, or for a precomputed kernel their places
+    coef: Floats  # a row for each of its columns
+    intercepts: Floats
+    counts: Any = None  # of each class's vectors, with more than two classes
+
+
+def _as_weights(model: Any) -> _Sums:
+    """A linear model as one vector for each problem. LIBSVM's own sum would cancel on rows far from the origin."""
+    weights, intercepts = np.atleast_2d(dense(model.coef_)), np.atleast_1d(model.intercept_)
+    if len(weights) == 1:
+        return _Sums(weights, np.ones((1, 1)), intercepts)
+    # The pair (i, j) has its vector among those of class i, where row j − 1 of the coefficients is for that pair.
+    classes = len(model.classes_)
+    firsts, seconds = np.triu_indices(classes, 1)
+    coef = np.zeros((classes - 1, len(weights)))
+    coef[seconds - 1, np.arange(len(weights))] = 1
+    return _Sums(weights, coef, intercepts, np.bincount(firsts, minlength=classes))
+
+
+def _sums(model: Any) -> _Sums:
+    coef = model._coefficient_rows()[0]
     if not isinstance(model, SupportVectorModel) and len(coef) > 1:
         _refuse("an LS-SVM of several targets, or of more than two classes")
     if len(coef) > 1 and model.break_ties:
         _refuse("break_ties=True")
-    slope = getattr(model, "calibration_slope_", 1.0)
-    return slope * coef, slope * intercepts + getattr(model, "calibration_offset_", 0.0)
+    kernel = model._fitted_kernel
+    is_moved = model._kernel["centred"] or kernel.transform.origin is not None or kernel.transform.scales is not None
+    if is_moved and not kernel.uses_gamma:
+        sums = _as_weights(model)
+    else:
+        vectors = model.support_ if kernel.takes_matrix else model.support_vectors_
+        sums = _Sums(vectors, coef, np.atleast_1d(model.intercept_), getattr(model, "n_support_", None))
+    slope, offset = getattr(model, "calibration_slope_", 1.0), getattr(model, "calibration_offset_", 0.0)
+    return sums._replace(coef=slope * sums.coef, intercepts=slope * sums.intercepts + offset)
 
 
 def _labels(classes: Any) -> list[int]:
@@ -51,11 +77,11 @@ def _labels(classes: Any) -> list[int]:
     return [int(label) for label in classes]
 
 
-def _vector_texts(model: Any, order: Indices) -> Iterator[str]:
-    if model._fitted_kernel.takes_matrix:
-        yield from (f"0:{row + 1}" for row in model.support_[order].tolist())
+def _vector_texts(vectors: Any, order: Indices) -> Iterator[str]:
+    if vectors.ndim == 1:
+        yield from (f"0:{row + 1}" for row in vectors[order].tolist())
         return
-    rows = sparse.csr_array(model.support_vectors_)
+    rows = sparse.csr_array(vectors)
     for row in order:
         part = slice(*rows.indptr[row : row + 2])
         yield " ".join(
@@ -80,18 +106,25 @@ def export_libsvm(model: Any, path: str | os.PathLike[str]) -> None:
     require_fitted_model(model)
     svm_type = TYPES.get(type(model).__name__, "c_svc" if is_classifier(model) else "epsilon_svr")
     header = {"svm_type": svm_type} | _kernel_lines(model)
-    coef, intercepts = _expansion(model)
+    vectors, coef, intercepts, counts = _sums(model)
     order = np.arange(coef.shape[1])
     classes = _labels(model.classes_) if is_classifier(model) else []
+    if len(classes) == 2:
+        classes = classes[::-1]  # LIBSVM gives its first label where the sum is above 0
+        if isinstance(model, SupportVectorModel):  # which also gives it at exactly 0, so that gets one bit more
+            intercepts = np.nextafter(intercepts, np.inf) + ALMOST_ZERO * (intercepts == 0)
     header |= {"nr_class": len(classes) or 2, "total_sv": len(order), "rho": (-intercepts).tolist()}
-    if len(classes) == 2:  # LIBSVM's first label is the positive one, and its vectors come first
-        order, positives = np.argsort(coef[0] <= 0, kind="stable"), int(np.count_nonzero(coef > 0))
-        header |= {"label": classes[::-1], "nr_sv": [positives, len(order) - positives]}
-    elif classes:
-        header |= {"label": classes, "nr_sv": model.n_support_.tolist()}
+    if len(classes) == 2:  # the first label's vectors come first
+        order = np.argsort(coef[0] <= 0, kind="stable")
+        counts = np.bincount(coef[0] <= 0, minlength=2)
+    if classes:
+        header["label"] = classes
+        if hasattr(model, "calibration_slope_"):  # the first label's probability is 1 / (1 + exp(A · sum + B))
+            header |= {"probA": -1.0, "probB": 0.0}
+        header["nr_sv"] = counts.tolist()
     with replacing(path) as file:
         for name, value in header.items():
             file.write(f"{name} {' '.join(map(str, value)) if isinstance(value, list) else value}\n".encode())
         file.write(b"SV\n")
-        for values, text in zip(coef.T[order], _vector_texts(model, order), strict=True):
+        for values, text in zip(coef.T[order], _vector_texts(vectors, order), strict=True):
             file.write(f"{' '.join(map(repr, values.tolist()))} {text}\n".encode())

@@ -21,6 +21,10 @@ FORMAT = "lssvm_fast"
 HEADER = "model.json"
 DIGEST_LENGTH = 64
 END_RECORD_LENGTH = 22  # of a zip file, before its comment
+OTHER_FORMATS = {
+    b"svm_type ": "a model in LIBSVM's format, which lssvm_fast can write but not read",
+    b"\x80": "a pickle: open it with pickle or joblib, if you trust it",
+}
 
 
 class _NewerFormatError(ValueError):
@@ -29,7 +33,8 @@ class _NewerFormatError(ValueError):
 
 def require_fitted_model(model: Any) -> None:
     if type(model) not in ATTRIBUTES:
-        raise ValueError(f"model must be one of lssvm_fast's own estimators, not a {type(model).__name__}. Use pickle.")
+        kind = f"{type(model).__name__} from {type(model).__module__.partition('.')[0]}"
+        raise ValueError(f"model must be one of lssvm_fast's own estimators, not a {kind}. Use pickle.")
     check_is_fitted(model)
 
 
@@ -162,6 +167,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is cut, altered, inconsistent, or of a newer format.
     """
     with open(path, "rb") as file:
+        start = file.read(max(map(len, OTHER_FORMATS)))
+        for mark, kind in OTHER_FORMATS.items():
+            if start.startswith(mark):
+                raise ValueError(f"{path} is not an lssvm_fast model file, but {kind}.")
         try:
             return _read(file)
         except (_NewerFormatError, MemoryError):

@@ -27,7 +27,7 @@ from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_f
 
 _EVERY = "n_features_in_ gamma_ _kernel support_ support_vectors_ dual_coef_ intercept_"
 _EXACT = f"{_EVERY} n_iter_ n_products_ history_ solver_ residual_"
-_TUNED = f"{_EXACT} C_ best_score_ cv_predictions_ _trials"
+_TUNED = f"{_EXACT} C_ best_score_ cv_ cv_predictions_ _trials"
 _SPARSE = f"{_EVERY} error_path_ validation_path_"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
 ATTRIBUTES: dict[Any, list[str]] = {
@@ -66,6 +66,11 @@ def _expect_places(name: str, places: Any, limit: int) -> None:
 def _expect_gamma(gamma: Any, features: int) -> None:
     _expect("gamma_", gamma, () if isinstance(gamma, float) else (features,))
     check_number(float(np.min(gamma)), "gamma_", 0, closed=True)
+
+
+def _expect_if_given(name: str, values: Any, features: int) -> None:
+    if values is not None:
+        _expect(name, values, (features,))
 
 
 def _check_svm(model: Any, count: int) -> None:
@@ -109,6 +114,7 @@ def _check_least_squares(model: Any, count: int) -> None:
             _expect(f"noise {name}", noise[name], shape)
         if noise["gamma"] is not None:
             _expect_gamma(noise["gamma"], model.support_vectors_.shape[1])
+        _expect_if_given("noise scales", noise["scales"], model.support_vectors_.shape[1])
 
 
 def check_model(model: Any) -> None:
@@ -124,6 +130,8 @@ def check_model(model: Any) -> None:
         _expect_places("support_", model.support_, UNLIMITED)
         _expect("support_vectors_", model.support_vectors_, (count, features))
         _expect_gamma(model.gamma_, features)
+    _expect_if_given("its kernel's origin", model._kernel["origin"], features)
+    _expect_if_given("its kernel's scales", model._kernel["scales"], features)
     _ = model._fitted_kernel  # which checks its own parameters
     if hasattr(model, "feature_names_in_"):
         _expect("feature_names_in_", model.feature_names_in_, (features,), "O")

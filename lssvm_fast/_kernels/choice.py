@@ -10,6 +10,7 @@ from lssvm_fast._kernels.families import FormulaKernel
 from lssvm_fast._kernels.gamma import GAMMA_RULES, gamma_by_rule
 from lssvm_fast._kernels.kernel import BY_NAME, Function, Kernel, Precomputed
 from lssvm_fast._kernels.operators import Footprint
+from lssvm_fast._kernels.robust_gamma import robust_transform
 from lssvm_fast._kernels.transform import InputTransform
 from lssvm_fast._validation import Floats, Rows, check_choice, check_count, check_floats, check_number
 
@@ -76,12 +77,17 @@ def make_kernel(
         return Function(InputTransform(), partial(kernel, **(kernel_params or {})))
     if not issubclass(kind, FormulaKernel):
         return kind(InputTransform())
-    if isinstance(gamma, str):
-        gamma = gamma_by_rule(gamma, kind.measure, X, weights, moments)
-    return kind(InputTransform(gamma), **_parameters_of(kind, shared, kernel_params or {}))
+    if not isinstance(gamma, str):
+        transform = InputTransform(gamma)
+    elif gamma == "robust" and kind.measure != "dot":
+        transform = robust_transform(X, absolute=kind.measure == "absolute")
+    else:
+        transform = InputTransform(gamma_by_rule(gamma, kind.measure, X, weights, moments))
+    return kind(transform, **_parameters_of(kind, shared, kernel_params or {}))
 
 
 def kernel_from_saved(saved: dict[str, Any], gamma: Any, features: int) -> Kernel:
     kind = BY_NAME[saved["name"]]
-    transform = InputTransform(_check_gamma(gamma, features) if kind.has_formula else None)
+    gamma = _check_gamma(gamma, features) if kind.has_formula else None
+    transform = InputTransform(gamma, saved["origin"], saved["scales"])
     return kind(transform, **saved["parameters"])

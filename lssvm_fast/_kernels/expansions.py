@@ -9,6 +9,7 @@ from scipy import sparse
 
 from lssvm_fast import _core
 from lssvm_fast._kernels.operators import KernelOperator, segment_products
+from lssvm_fast._kernels.transform import InputTransform
 from lssvm_fast._linalg import PANEL_ROWS
 from lssvm_fast._validation import Floats, Indices, Rows, dense
 
@@ -79,9 +80,9 @@ class PrecomputedExpansion(Expansion):
 class LinearExpansion(Expansion):
     """xᵀ Σ coef · vector, whose sum is taken once."""
 
-    def __init__(self, kernel_name: str, vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> None:
+    def __init__(self, kernel_name: str, weights: Any, coef: Floats, bounds: Indices | None) -> None:
         super().__init__(kernel_name, coef, bounds)
-        self._weights = linear_weights(vectors, self._coef, bounds, centred).T
+        self._weights = weights.T
 
     def _sums(self, X: Rows) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -89,28 +90,34 @@ class LinearExpansion(Expansion):
         return np.ascontiguousarray(sums).reshape(self._segments, len(self._coef), X.shape[0])
 
 
-def _centred_sum(vectors: Floats, coef: Floats, centre: Floats) -> Floats:
+def _centred_sum(vectors: Rows, coef: Floats, centre: Floats) -> Floats:
     total = np.zeros((len(coef), len(centre)))
     height = 1 + CENTRED_VALUES // len(centre)
-    for top in range(0, len(vectors), height):
-        total += coef[:, top : top + height] @ (vectors[top : top + height] - centre)
+    for top in range(0, vectors.shape[0], height):
+        total += coef[:, top : top + height] @ (dense(vectors[top : top + height]) - centre)
     return total
 
 
-def linear_weights(vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> Any:
+def linear_weights(
+    vectors: Rows, coef: Floats, bounds: Indices | None, transform: InputTransform, centred: bool
+) -> Any:
     """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse.
 
     `centred` is for coefficients that sum to 0 over each problem, on vectors with a large offset: see
     `Linear.with_origin`. Only sums over a whole problem then mean anything.
     """
-    parts = [slice(None)] if bounds is None else [slice(first, stop) for first, stop in pairwise(bounds)]
+    parts = [(vectors, coef)]
+    if bounds is not None:
+        parts = [(vectors[first:stop], coef[:, first:stop]) for first, stop in pairwise(bounds)]
+    origin = transform.origin
     sums = coef.sum(axis=1 if bounds is None else None)
     if centred and vectors.shape[0] and (np.abs(sums) <= ZERO_SUM * np.abs(coef).sum()).all():
-        vectors = dense(vectors)
-        centre = vectors.mean(axis=0)
-        return np.vstack([_centred_sum(vectors[part], coef[:, part], centre) for part in parts])
-    if bounds is None:
-        return (vectors.T @ coef.T).T
-    if not sparse.issparse(vectors):
-        return np.vstack([coef[:, part] @ vectors[part] for part in parts])
-    return sparse.vstack([sparse.csr_array(coef[:, part]) @ sparse.csr_array(vectors[part]) for part in parts], "csr")
+        origin = np.asarray(vectors.mean(axis=0)).ravel()
+
+    if origin is not None:
+        weights = np.vstack([_centred_sum(*part, origin) for part in parts])
+    elif bounds is not None and sparse.issparse(vectors):
+        return sparse.vstack([sparse.csr_array(own) @ sparse.csr_array(rows) for rows, own in parts], "csr")
+    else:
+        weights = np.vstack([(rows.T @ own.T).T for rows, own in parts])
+    return weights if transform.scales is None else weights * transform.scales**2

@@ -19,6 +19,7 @@ from lssvm_fast._linalg import Matrix
 from lssvm_fast._validation import Floats, Rows
 
 LARGEST_ENTRY = 1e150  # so that squares stay finite
+STRAY = 1e4  # a scaled value this far out is near only to its copies, and its square would swamp a gradient's digits
 FORMULA_ROUNDINGS = 3  # in a distance kernel's formula, whose values are at most 1
 
 
@@ -37,9 +38,12 @@ class FormulaKernel(Kernel):
         """The reach up to which the measure may come from norms and a dot product."""
         return np.inf
 
-    def root_of(self, gamma: Any) -> Any:
-        """Multiplying the features by this weights the measure's terms by gamma."""
-        return gamma if self.measure == "absolute" else np.sqrt(gamma)
+    @property
+    def root(self) -> Any:
+        """Multiplying the features by this applies the scales, and weights the measure's terms by gamma."""
+        gamma = self.gamma if self.uses_gamma else 1.0
+        root = gamma if self.measure == "absolute" else np.sqrt(gamma)
+        return root if self.transform.scales is None else root * self.transform.scales
 
     def operator(self, X: Rows, brief: bool = False) -> KernelOperator:
         return FeatureOperator(self, X, brief)
@@ -156,7 +160,7 @@ class DistanceKernel(FormulaKernel):
         apart = s > 0  # elsewhere the slope may be infinite, but it multiplies only zeros
         by_s = np.where(apart, self.slope(np.where(apart, s, 1)), 0)
         by_s *= weights
-        u = (X - X.mean(axis=0)) * self.root_of(self.gamma)
+        u = np.clip((X - np.median(X, axis=0)) * self.root, -STRAY, STRAY)
         if self.measure == "absolute":
             return np.array([np.einsum("ij,ij", by_s, np.abs(column[:, None] - column)) for column in u.T])
         # Σ by_s[i, j] (u[i] − u[j])² = 2 Σ u[i] (u[i] Σ by_s[i, j] − Σ by_s[i, j] u[j])

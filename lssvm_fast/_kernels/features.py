@@ -7,7 +7,7 @@ from scipy import sparse
 
 from lssvm_fast import _core
 from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm
-from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
+from lssvm_fast._kernels.storage import csr_parts, spaced_rows, suits_sparse
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import PANEL_ROWS, Matrix
 from lssvm_fast._machine import BLOCKS
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 FEW_FEATURES = 12  # up to here, differences cost no more than dot products and norms
 BRIEF_TERMS = 4e6  # the whole matrix takes less time than centring or compressing the rows would
 SINGLE_ACCURACY = 1e-3  # of the largest entry: float32 is no use if it may be further off than this
-FEATURE_VECTORS = 10  # of one number a feature, that gamma's rule and the scaling hold at once
+WIDEST_CENTRED = 100  # a column's deviation, once scaled: up to here, centring on its mean costs at most two digits
+FEATURE_VECTORS = 14  # of one number a feature, that gamma's rule and the scaling hold at once
 
 
 class Form(NamedTuple):
@@ -36,6 +37,17 @@ def feature_footprint(X: Rows) -> Footprint:
         return Footprint(3 * bytes_of(X) + vectors, 8 * X.nnz, 8 * PANEL_ROWS * columns + 4 * features)
     copies = 2 if sparse.issparse(X) else 1  # made dense, and then scaled
     return Footprint(8 * copies * rows * features + vectors, 4 * rows * features, 8 * PANEL_ROWS * features)
+
+
+@np.errstate(all="ignore")
+def _safe_centre(sample: Floats, root: Any) -> Floats:
+    """The mean. But one that a huge value has dragged away would take the other rows' digits when it is subtracted."""
+    centre, variances = _core.column_moments(sample, None)
+    is_sound = np.sqrt(variances) * root < WIDEST_CENTRED
+    if not is_sound.all():
+        wide = sample[:, ~is_sound]
+        centre[~is_sound] = np.clip(0, wide.min(axis=0), wide.max(axis=0))  # which makes no value larger
+    return centre
 
 
 class FeatureOperator(KernelOperator):
@@ -85,13 +97,13 @@ class FeatureOperator(KernelOperator):
     def _centre(self) -> Floats:
         """Distances do not depend on it, but their rounding does."""
         if self._is_distance:
-            return _core.column_moments(spaced_rows(self._X), None)[0]
+            return _safe_centre(spaced_rows(self._X), self._kernel.root)
         origin = self._kernel.transform.origin
         return np.zeros(self._features) if origin is None else origin
 
     @lazy
     def _compressed(self) -> Any:
-        return _core.compress(self._X)
+        return csr_parts(self._X)
 
     def _remaining_gamma(self, single: bool) -> float:
         return 1.0 if single or self._copies_double else self._gamma
@@ -100,13 +112,10 @@ class FeatureOperator(KernelOperator):
         structure = centre = scale = None
         if not self._form.is_sparse:
             values = dense(X)
-        elif sparse.issparse(X):
-            values = np.ascontiguousarray(X.data)
-            structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
         else:
-            values, structure = self._compressed if X is self._X else _core.compress(X)
+            values, structure = self._compressed if X is self._X else csr_parts(X)
         if single or self._copies_double:
-            scale = np.full(self._features, self._kernel.root_of(self._gamma))
+            scale = np.full(self._features, self._kernel.root)
             centre = None if self._form.is_sparse else self._centre
         return _core.Points(X.shape, values, structure, centre, scale, single, self._kernel.measure == "absolute")
 
@@ -183,8 +192,11 @@ class FeatureOperator(KernelOperator):
         return LinearForm(self._features, self._stored_values, self._form.is_sparse)
 
     def linear_factor(self) -> Matrix:
-        origin = self._kernel.transform.origin
-        return Matrix.from_array(dense(self._X) if origin is None else self._X - origin)
+        if self._kernel.transform.is_plain:
+            return Matrix.from_array(dense(self._X))
+        rows = dense(self._X) - self._centre
+        rows *= self._kernel.root
+        return Matrix.from_array(rows)
 
     def measures(self) -> Floats:
         """s, between each pair of the rows."""

@@ -4,11 +4,11 @@ As in families.py, s is the kernel's measure of a pair of rows, weighted by gamm
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from lssvm_fast._kernels.expansions import Expansion, LinearExpansion
+from lssvm_fast._kernels.expansions import Expansion, LinearExpansion, linear_weights
 from lssvm_fast._kernels.families import DistanceKernel, DotKernel
 from lssvm_fast._kernels.gamma import column_moments
 from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
@@ -102,12 +102,36 @@ class Linear(DotKernel):
         means, variances = column_moments(spaced_rows(X), None)
         with np.errstate(over="ignore"):
             is_far = (means * means).sum() > 4 * variances.sum()  # nearer than two spreads, it costs under a digit
-        return replace(self, transform=InputTransform(self.gamma, means)) if is_far else self
+        return replace(self, transform=replace(self.transform, origin=means)) if is_far else self
+
+    @np.errstate(all="ignore")
+    def with_even_columns(self, X: Rows, most_ratio: float, least_size: float, may_move: bool) -> Self:
+        """A huge column, such as Unix times, leaves no digits of xᵀz for the others.
+
+        The penalty shrinks a column's weight by the share 1 / (1 + C · total weight · variance). Such a column is all
+        but free of it, and stays so when it is scaled down, but to no less than `least_size`.
+        """
+        means, variances = column_moments(spaced_rows(X), None)
+        spreads, sizes = np.sqrt(variances), np.sqrt(variances + means * means)
+        if sizes.max() <= most_ratio * spreads.min(where=spreads > 0, initial=np.inf):  # the quick way out
+            return self
+        typical = np.quantile(spreads[spreads > 0], 1 / 4, method="lower")
+        if sizes.max() <= most_ratio * typical:
+            return self
+        origin = self.transform.origin
+        if may_move and not suits_sparse(X):
+            origin, sizes = means, spreads
+        largest = max(most_ratio * typical / 10, least_size)
+        scales = np.minimum(largest / sizes, 1) if largest < sizes.max() < np.inf else None
+        return replace(self, transform=InputTransform(self.gamma, origin, scales))
+
+    def weights(self, vectors: Rows, coef: Floats, bounds: Indices | None, centred: bool) -> Any:
+        return linear_weights(vectors, coef, bounds, self.transform, centred)
 
     def expansion(
         self, vectors: Rows, support: Indices, coef: Floats, bounds: Indices | None = None, centred: bool = False
     ) -> Expansion:
-        return LinearExpansion(self.name, vectors, coef, bounds, centred)
+        return LinearExpansion(self.name, self.weights(vectors, coef, bounds, centred), coef, bounds)
 
 
 @dataclass(frozen=True)

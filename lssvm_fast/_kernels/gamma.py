@@ -1,4 +1,4 @@
-"""The rules that work gamma out from the data."""
+"""The rules that work gamma out from the columns' variances."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from lssvm_fast import _core
 from lssvm_fast._kernels.storage import suits_sparse
 from lssvm_fast._validation import Floats, Rows, dense
 
-GAMMA_RULES = ("standard", "scale", "auto")
+GAMMA_RULES = ("robust", "standard", "scale", "auto")
 ROUNDING = 4e-16  # a spread of this share of the values is their rounding, and so no spread
 UNDERFLOW = 1e-150  # the squares of smaller values may be 0
 
@@ -42,8 +42,10 @@ def _from_variances(variances: Any, sizes: Any, features: int, power: float, rul
     constant = np.sqrt(variances) <= ROUNDING * sizes
     gamma = 1 / (features * np.where(constant, 1.0, variances**power))
     may_have_underflowed = constant & (sizes > 0) & (sizes < UNDERFLOW)
-    if not (np.isfinite(variances).all() and np.isfinite(gamma).all()) or may_have_underflowed.any():
-        raise ValueError(f"The variance of X overflows or underflows, so gamma={rule!r} has no value. Scale X first.")
+    has_no_value = ~(np.isfinite(variances) & np.isfinite(gamma)) | may_have_underflowed
+    if has_no_value.any():
+        where = f"column {has_no_value.argmax()} of X" if has_no_value.ndim else "X"
+        raise ValueError(f"The variance of {where} overflows or underflows, so gamma={rule!r} has no value. Scale it.")
     return gamma, constant
 
 

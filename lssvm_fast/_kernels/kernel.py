@@ -38,12 +38,20 @@ class Kernel(ABC):
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameter_names()}
 
-    def saved(self) -> dict[str, Any]:
+    def saved(self, sums_to_zero: bool = True) -> dict[str, Any]:
         """Plain values from which, with its gamma, `kernel_from_saved` makes it again.
 
-        A fitted model has taken the origin into its intercept, and needs to know only that there was one.
+        A model whose coefficients sum to 0 has taken the origin into its intercept, and needs to know only that there
+        was one.
         """
-        return {"name": self.name, "parameters": self.parameters, "centred": self.transform.origin is not None}
+        origin = self.transform.origin
+        return {
+            "name": self.name,
+            "parameters": self.parameters,
+            "centred": sums_to_zero and origin is not None,
+            "origin": None if sums_to_zero else origin,
+            "scales": self.transform.scales,
+        }
 
     @property
     def gamma(self) -> Any:
@@ -64,10 +72,14 @@ class Kernel(ABC):
         return False
 
     def with_gamma(self, gamma: Any) -> Self:
-        return replace(self, transform=InputTransform(gamma, self.transform.origin))
+        return replace(self, transform=replace(self.transform, gamma=gamma))
 
     def with_origin(self, X: Rows) -> Self:
         """For a model whose coefficients sum to 0: the form that keeps the most digits on these rows."""
+        return self
+
+    def with_even_columns(self, X: Rows, most_ratio: float, least_size: float, may_move: bool) -> Self:
+        """For a solver that fails where one column is `most_ratio` times another: a form with nearly the same model."""
         return self
 
     @abstractmethod

@@ -32,8 +32,8 @@ def kernel_matrix(
         None means X.
     kernel : str or callable, default="rbf"
         Any that the estimators take. A callable takes two blocks of rows. "precomputed" returns a copy of X.
-    gamma : float, array of shape (n_features,) or {"auto", "scale", "standard"}, default="auto"
-        "auto" is 1 / n_features. The other two rules measure Z, as an estimator measures its training rows.
+    gamma : float, array of shape (n_features,) or {"auto", "scale", "standard", "robust"}, default="auto"
+        "auto" is 1 / n_features. The other rules measure Z, as an estimator measures its training rows.
     degree : int, default=3
         Of the polynomial kernel.
     coef0 : float, default=0.0

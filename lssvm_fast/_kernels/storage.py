@@ -1,9 +1,12 @@
 """Whether rows are better read as dense or as sparse, however the caller stores them."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from lssvm_fast._validation import Rows
+from lssvm_fast import _core
+from lssvm_fast._validation import Floats, Rows
 
 SPARSE_DENSITY = 0.25  # a sparse term costs about twice a dense one, and packing more than that
 LEAST_SPARSE_FEATURES = 32  # with fewer, the formula costs more than the terms that would be skipped
@@ -24,3 +27,11 @@ def suits_sparse(X: Rows) -> bool:
         return X.nnz < SPARSE_DENSITY * rows * features
     sample = X[:: max(1, rows // 61)]
     return bool(np.count_nonzero(sample) < SPARSE_DENSITY * sample.size)
+
+
+def csr_parts(X: Rows) -> tuple[Floats, Any]:
+    """The non-zero values, and (indices, row starts), as the compiled code takes them."""
+    if not sparse.issparse(X):
+        return _core.compress(X)
+    structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
+    return np.ascontiguousarray(X.data), structure

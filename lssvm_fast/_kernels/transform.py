@@ -10,17 +10,18 @@ from lssvm_fast._validation import Floats
 
 @dataclass(frozen=True, eq=False)
 class InputTransform:
-    """Rows are measured from `origin`, and each feature's term in a dot product or a distance is weighted by gamma."""
+    """Rows become (x − origin) · scales, and gamma weights each feature's term in a dot product or a distance."""
 
     gamma: Any = None  # a float, an array with one for each feature, or None where there are no features
     origin: Floats | None = None
+    scales: Floats | None = None  # only for columns of a size that float64 could not otherwise work with
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, InputTransform):
             return NotImplemented
-        return np.array_equal(self.gamma, other.gamma) and np.array_equal(self.origin, other.origin)  # type: ignore[arg-type]
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     @property
     def is_plain(self) -> bool:
         """Whether the tiles can apply it as they go, with no copy of the rows."""
-        return self.origin is None and not isinstance(self.gamma, np.ndarray)
+        return self.origin is None and self.scales is None and not isinstance(self.gamma, np.ndarray)

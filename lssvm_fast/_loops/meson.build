@@ -1,6 +1,6 @@
 modules = {
   '': ['cg', 'flr', 'flr_gram', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
-  'runtime': ['arrays', 'ldl', 'loop', 'lssvm_fast_threads', 'pool', 'scans', 'signals'],
+  'runtime': ['arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'pool', 'scans', 'signals'],
   'tiles': ['cholesky', 'dispatch', 'kernel', 'matrices', 'operators', 'panels', 'points', 'sweeps'],
 }
 headers = include_directories('runtime', 'tiles')

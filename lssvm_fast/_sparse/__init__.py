@@ -1,7 +1,7 @@
 """Sparse LS-SVMs: choosing the support vectors, and fitting them to rows that stream past in blocks."""
 
 from lssvm_fast._sparse.sizes import Request
-from lssvm_fast._sparse.sources import Block, DaskSource, LocalSource, Source, is_dask, total_of
+from lssvm_fast._sparse.sources import Block, DaskSource, LocalSource, Source, as_rows, is_dask, is_dask_frame, total_of
 from lssvm_fast._sparse.survey import Encode, Moments
 from lssvm_fast._sparse.training import train
 
@@ -13,7 +13,9 @@ __all__ = [
     "Moments",
     "Request",
     "Source",
+    "as_rows",
     "is_dask",
+    "is_dask_frame",
     "total_of",
     "train",
 ]

@@ -81,10 +81,10 @@ class Selector:
         coef = np.zeros(equations.dots.shape)
         coef[:, chosen.order] = chosen.coefficients().T
         intercepts = equations.intercepts(coef)
-        expansion = self.kernel.expansion(draw.X[pool], pool, coef)
+        operator = self.kernel.operator(draw.X[pool])
         sizes = np.empty(draw.size)
         for part in self._blocks(draw.size, 0, draw.size):
-            errors = expansion(draw.X[part], lambda sums: sums[0].T) + intercepts - draw.targets[:, part].T
+            errors = operator.cross_product(draw.X[part], coef)[0].T + intercepts - draw.targets[:, part].T
             sizes[part] = np.sqrt((errors * errors).sum(axis=1))
         return pool[chosen.order], sizes / (sizes.mean() or 1) + LEAST_ERROR
 

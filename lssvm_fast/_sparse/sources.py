@@ -14,6 +14,7 @@ from lssvm_fast._sparse.sizes import BLOCK_VALUES, block_rows
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_some_weights
 
 TAKEN_VALUES = 2**17
+GLIMPSED_ROWS = 256  # of each chunk
 
 
 @dataclass
@@ -46,13 +47,18 @@ def total_of(parts: Iterator[Total]) -> Total:
     return reduce(lambda left, right: left + right, parts)
 
 
+def as_rows(chunk: Any) -> Any:
+    """A sparse chunk in the one format whose rows can be sliced."""
+    return chunk.tocsr() if hasattr(chunk, "tocsr") else chunk
+
+
 class LocalSource:
     """Arrays, memory maps or a CSR matrix."""
 
     copies_taken = 1  # of the rows that `take` is asked for, at its fullest
 
     def __init__(self, X: Any, y: Any, weights: Any, first: int = 0) -> None:
-        self.X = X
+        self.X = as_rows(X)
         self.y = y
         self.weights = weights
         self.first = first  # the number of its first row
@@ -82,6 +88,10 @@ class LocalSource:
         tops = range(0, len(self.y), height)
         return summary(source._block(slice(top, top + height), self.first + top) for top in tops)
 
+    def glimpse(self) -> Any:
+        """Enough of y to tell whether its rows are in the same order as before."""
+        return np.array(self.y[:: 1 + len(self.y) // GLIMPSED_ROWS])
+
     def take(self, rows: Indices) -> Block:
         """These rows, in this order. X is converted a few at a time, so that it is held only once."""
         rows = rows - self.first
@@ -93,6 +103,13 @@ class LocalSource:
         for top in range(0, len(rows), height):
             block.raw_X[top : top + height] = check_rows(self.X[rows[top : top + height]])
         return block
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """Workers on different CPUs may round differently."""
+    if first.shape != second.shape or first.dtype.kind != "f":
+        return np.array_equal(first, second)
+    return np.allclose(first, second, atol=0, equal_nan=True)
 
 
 class DaskSource:
@@ -111,7 +128,8 @@ class DaskSource:
                 return [None] * X.numblocks[0]
             chunks = (X.chunks[0], *values.shape[1:])
             chunked = values.rechunk(chunks) if is_dask(values) else array.from_array(values, chunks)
-            return chunked.to_delayed().ravel()
+            # Optimised apart, X and y would each read their common source again.
+            return chunked.to_delayed(optimize_graph=False).ravel()
 
         self.shape = X.shape
         self.row_values = X.shape[1]
@@ -119,22 +137,36 @@ class DaskSource:
         rest = list(zip(chunks_of(y), chunks_of(weights), self._bounds[:-1].tolist(), strict=True))
         self._chunks = [dask.delayed(LocalSource)(chunk, *part) for chunk, part in zip(chunks_of(X), rest, strict=True)]
         self._label_chunks = [dask.delayed(LocalSource)(None, *part) for part in rest]
+        self._glimpses: dict[int, Any] = {}
+
+    def _compute(self, results: Any, chunks: dict[int, Any]) -> Any:
+        """Each pass counts on the same rows in the same places, and X and y may not even come from the same read."""
+        import dask
+
+        results, glimpses = dask.compute(results, {number: chunk.glimpse() for number, chunk in chunks.items()})
+        for number, glimpse in glimpses.items():
+            if not _is_same(self._glimpses.setdefault(number, glimpse), glimpse):
+                raise ValueError(
+                    "y gave its rows in another order when it was read again, so they cannot be matched with those of "
+                    "X. Call persist() on their common source, before X and y are cut from it."
+                )
+        return results
 
     def summarize(
         self, summary: Summarize[Total], width: int, block_values: int = BLOCK_VALUES, with_X: bool = True
     ) -> Total:
-        chunks = zip(self._chunks if with_X else self._label_chunks, np.diff(self._bounds), strict=True)
-        parts = [chunk.summarize(summary, width, block_values, with_X) for chunk, size in chunks if size]
+        every_chunk = self._chunks if with_X else self._label_chunks
+        chunks = {number: every_chunk[number] for number in np.flatnonzero(np.diff(self._bounds)).tolist()}
+        parts = [chunk.summarize(summary, width, block_values, with_X) for chunk in chunks.values()]
         while len(parts) > 1:  # a fixed tree, so that the sums do not depend on which worker was first
             parts = [total_of(iter(parts[first : first + 2])) for first in range(0, len(parts), 2)]
-        return parts[0].compute()
+        return self._compute(parts[0], chunks)
 
     def take(self, rows: Indices) -> Block:
-        import dask
-
         rising = np.sort(rows)
         shares = np.split(rising, rising.searchsorted(self._bounds[1:-1]))
-        blocks = dask.compute(*(chunk.take(own) for chunk, own in zip(self._chunks, shares, strict=True) if len(own)))
+        chunks = {number: self._chunks[number] for number, own in enumerate(shares) if len(own)}
+        blocks = self._compute([chunk.take(shares[number]) for number, chunk in chunks.items()], chunks)
         parts = [block.X for block in blocks]
         X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         y = np.concatenate([block.y for block in blocks])
@@ -148,3 +180,8 @@ Source = LocalSource | DaskSource
 
 def is_dask(values: Any) -> bool:
     return type(values).__module__.startswith("dask.array")
+
+
+def is_dask_frame(values: Any) -> bool:
+    """Or a Dask series."""
+    return hasattr(type(values), "to_dask_array")

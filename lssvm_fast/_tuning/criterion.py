@@ -29,7 +29,7 @@ class Criterion:
         if sample.codes is not None:
             return Criterion(np.ones(len(sample.targets)), 1.0, scorer)
         centred, _, scales = sample.normalized_targets(centred=True)
-        spreads = row_norms(centred, shares_of(sample.weights)) * scales
+        spreads = row_norms(centred, shares_of(sample.votes)) * scales
         spreads[spreads == 0] = 1
         return Criterion(spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lssvm_fast._validation import Indices
 
@@ -34,6 +35,19 @@ def folds_of_groups(codes: Indices) -> list[Fold]:
     """One group at a time. `codes` numbers each row's group from 0."""
     ends = np.bincount(codes).cumsum()
     return [Fold(rows) for rows in np.split(np.argsort(codes), ends[:-1])]
+
+
+def classes_taught(folds: list[Fold], codes: Indices) -> NDArray[np.bool_]:
+    """For the test rows of each fold in turn, whether that fold trains on any row of the same class."""
+    totals = np.bincount(codes)
+    answers = []
+    for fold in folds:
+        if fold.train is None:
+            trained = totals - np.bincount(codes[fold.test], minlength=len(totals))
+        else:
+            trained = np.bincount(codes[fold.train], minlength=len(totals))
+        answers.append(trained[codes[fold.test]] > 0)
+    return np.concatenate(answers)
 
 
 def restricted(folds: Iterable[Fold], size: int, kept: Indices) -> list[Fold]:

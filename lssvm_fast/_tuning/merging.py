@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lssvm_fast._tuning.near_copies import leaders_of_near_copies
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats, Indices, Rows, row_digests
 
 MANY_COPIES = 4  # accidents of copying make twins, and seldom more than three of a row
 FEW_LEVELS = 10
 LARGEST_COUNT = 1e12  # whose sums stay exact
-MERGING_BYTES = 400  # for each row: its hashes, as Python's objects, and their sorting
+MERGING_BYTES = 400  # for each row: its hashes, as Python's objects, and their sorting; or its neighbours
 TARGET_COPIES = 8  # the merged targets, a part of them, and two fits' outputs, coefficients and errors
 
 
@@ -93,10 +94,14 @@ def _replicates(sample: Sample, firsts: Indices, cells: Indices, counts: Floats)
     return (has_several_targets & is_well_filled)[cells]
 
 
-def merged(given: Sample) -> Merged:
-    """The distinct rows. A row's copies join it in its folds."""
+def merged(given: Sample, nearly: bool) -> Merged:
+    """The distinct rows. A row's copies join it in its folds. With `nearly`, so do those that differ by rounding."""
     features = list(row_digests(given.X))
     firsts, places = _numbered([x + y for x, y in zip(features, row_digests(given.targets.T), strict=True)])
+    if nearly:
+        outputs = given.targets.T if given.codes is None else given.codes[:, None]
+        leaders = leaders_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
+        firsts, places = _numbered(leaders[places])
     counts = _observations(given, places)
     copies = np.ones(len(firsts))
     roles, trainings = _roles(given)
@@ -117,5 +122,6 @@ def merged(given: Sample) -> Merged:
         weights=np.bincount(places, given.weights).astype(float),
         sample_weights=np.bincount(places, given.sample_weights).astype(float),
         copies=copies[order],
+        repeats=np.bincount(places),
     )
     return Merged(sample, places)

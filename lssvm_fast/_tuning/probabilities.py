@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import Floats
+from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices
 
 LEAST_SLOPE = 1e-6  # held-out outputs of a useless model lean the wrong way, and must not turn it round
 GRADIENT_TOL = 1e-8  # about where float64 can no longer tell two losses apart
@@ -61,18 +61,38 @@ def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[f
     return slope, point[1:] / units - slope * means
 
 
+def _softened(codes: Indices, counts: Floats) -> Floats:
+    """Platt's labels, a row for each class, which keep the slope finite where the classes do not overlap."""
+    doubt = 1 / (counts[codes] + 2)
+    return np.where(codes == np.arange(len(counts))[:, None], 1 - doubt, doubt / (len(counts) - 1))
+
+
 def calibrate(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
     """The slope and the offsets that minimise the weighted log loss."""
     assert sample.codes is not None
-    codes = sample.codes[held.rows]
-    is_binary = len(held.outputs) == 1
-    scores = np.vstack([np.zeros(len(codes)), held.outputs]) if is_binary else held.outputs
-    classes = len(scores)
-    # Platt's softened labels keep the slope finite where the classes do not overlap.
-    counts = np.bincount(codes, sample.copies[held.rows], classes)
-    doubt = 1 / (counts[codes] + 2)
-    truth = np.where(codes == np.arange(classes)[:, None], 1 - doubt, doubt / (classes - 1))
-    truth *= held.weights / held.weights.sum()
-    # Nothing says how likely a class is that was never held out, so then the offsets stay at 0.
-    slope, offsets = _least_log_loss(scores, truth, has_offsets=bool(counts.all()))
+    # An output says nothing about a class that its model never saw.
+    used = slice(None) if held.is_taught is None or not held.is_taught.any() else held.is_taught
+    rows, shares = held.rows[used], held.weights[used] / held.weights[used].sum()
+    codes, scores = sample.codes[rows], held.outputs[:, used]
+    is_binary = len(scores) == 1
+    if is_binary:
+        scores = np.vstack([np.zeros(len(codes)), scores])
+    counts = np.bincount(codes, sample.copies[rows], len(scores)).astype(float)
+    is_tested = counts > 0
+
+    offsets = np.zeros(len(scores))
+    if np.count_nonzero(is_tested) > 1:
+        truth = _softened(np.cumsum(is_tested)[codes] - 1, counts[is_tested])
+        slope, offsets[is_tested] = _least_log_loss(scores[is_tested], truth * shares, has_offsets=True)
+        offsets[is_tested] -= offsets[is_tested].mean()
+    else:
+        slope, _ = _least_log_loss(scores, _softened(codes, counts) * shares, has_offsets=False)
+
+    # A class that was never tested keeps the offset 0, unless that makes it likelier on other rows than its own share.
+    if not is_tested.all():
+        z = slope * scores + offsets[:, None]
+        log_odds = logsumexp(z[~is_tested] - logsumexp(z[is_tested], axis=0), axis=1, b=shares)
+        totals = np.bincount(sample.codes, sample.votes, len(scores))
+        own_odds = totals[~is_tested] / totals[is_tested].sum()
+        offsets[~is_tested] = np.minimum(np.log(own_odds + ALMOST_ZERO) - log_odds, 0)
     return slope, offsets[1:] - offsets[0] if is_binary else offsets - offsets.mean()

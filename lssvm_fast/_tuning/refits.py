@@ -52,4 +52,6 @@ class Refits(Validator):
         assert self.sample.folds is not None
         rows = np.concatenate([fold.test for fold in self.sample.folds])
         outputs = np.hstack([self._outputs(fold, kernel, C) for fold in self.sample.folds])
-        return HeldOut(rows, outputs, self.sample.weights_for(rows))
+        return HeldOut(
+            rows, outputs, self.sample.votes[rows] * self.sample.class_factors(rows), is_taught=self.sample.is_taught
+        )

@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 from lssvm_fast._exact import Inverse, one_out_divisors
 from lssvm_fast._kernels import DistanceKernel, Kernel
 from lssvm_fast._progress import Progress
+from lssvm_fast._tuning.axes import LOW, USUAL_HIGH, Trial
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import HIGH, LOW, Trial
 from lssvm_fast._validation import ALMOST_ZERO, Floats, dense
 
 MOST_ROWS = 2500  # a step takes about a second there
@@ -36,11 +36,11 @@ class _ByZ(NamedTuple):
 def _leaving_one_out(H: Floats, alpha: Floats, sample: Sample, ridge: Floats) -> _ByZ:
     divisors = one_out_divisors(H.diagonal(), ridge, sample.copies)
     e = alpha / divisors
-    u = e * sample.weights / divisors
+    u = e * sample.votes / divisors
     ue = (u * e).sum(axis=0) / sample.copies
     half_gradient = (H * ue) @ H - (u @ H).T @ alpha
     through_divisors = -2 * float(ue @ ((sample.copies - 1) / ridge))
-    return _ByZ(float((e * e * sample.weights).sum()), half_gradient, through_divisors)
+    return _ByZ(float((e * e * sample.votes).sum()), half_gradient, through_divisors)
 
 
 def _leaving_folds_out(H: Floats, alpha: Floats, sample: Sample) -> _ByZ:
@@ -50,7 +50,7 @@ def _leaving_folds_out(H: Floats, alpha: Floats, sample: Sample) -> _ByZ:
         out = np.delete(np.arange(sample.size), train)
         if len(out) + len(train) != sample.size or not np.isin(fold.test, out).all():
             raise ValueError("ard=True needs a cv whose training sets have no repeats and no test rows.")
-        weights = np.isin(out, fold.test) * sample.weights[out]
+        weights = np.isin(out, fold.test) * sample.votes[out]
         inverse = np.linalg.inv(H[np.ix_(out, out)])
         e = alpha[:, out] @ inverse
         u = (e * weights) @ inverse
@@ -102,7 +102,8 @@ def learn_gammas(
         progress.show(trials / (2 * MOST_STEPS), f"one gamma a feature, {trials} trials")
         return np.log(error) + prior / 2 * spread @ spread, gradient / error + prior * spread
 
-    C_limits = np.log(10 ** np.array([LOW[0], HIGH[0]]) / (shared.C * sample.weights.mean()))
+    C_limits = np.log(10 ** np.array([LOW[0], USUAL_HIGH[0]]) / (shared.C * sample.votes.mean()))
+    C_limits[1] = max(C_limits[1], 0)  # the shared search may have gone further
     bounds = [(0, 0) if fixed_C else tuple(C_limits), *[LOG_GAMMA_RANGE] * features]
     options = {"maxiter": MOST_STEPS, "maxfun": 2 * MOST_STEPS, "ftol": LEAST_GAIN}
     result = minimize(objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options=options)

@@ -1,16 +1,23 @@
 """The rows that a search sees."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from lssvm_fast._exact import shares_of
+from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import normalize_rows
-from lssvm_fast._tuning.folds import Fold, restricted
+from lssvm_fast._tuning.folds import Fold, classes_taught, restricted
 from lssvm_fast._validation import Floats, Indices, Rows
 
 RARE_ROWS = 50  # that a subset keeps of each class, if it can: enough to tell how well the class is found
 RARE_SHARE = 1 / 4  # of a subset, at most, is given over to that
+
+# A row is heavy at so many times the weights' 90th percentile, which ordinary weights and repeats seldom reach.
+HEAVY = 10
+HEAVY_SHARE = 0.02  # of all votes, is left to such a row: about what moves a 90% quantile by its own sampling error
+DOMINANT_SHARE = 0.05  # of the total weight, must lie beyond that before any vote is cut
 
 
 def evenly_spaced(count: int, among: int) -> Indices:
@@ -26,17 +33,39 @@ class Sample:
     weights: Floats
     sample_weights: Floats  # without the class weights
     copies: Floats  # how many separate observations a row stands for; leave-one-out holds out one of them
+    repeats: Indices  # how many of the caller's rows it stands for
     folds: list[Fold] | None = None  # None means leave-one-out
     codes: Indices | None = None  # each row's class
     is_matrix: bool = False  # X is a precomputed kernel
+    voice: Floats | None = None  # multiplies each row's vote
 
     @property
     def size(self) -> int:
         return len(self.weights)
 
+    @lazy
+    def votes(self) -> Floats:
+        """The weights of the held-out errors."""
+        return self._capped_weights() if self.voice is None else self._capped_weights() * self.voice
+
+    def _capped_weights(self) -> Floats:
+        """One row's error is one draw of the noise, however heavy the row is."""
+        each = self.sample_weights / self.copies
+        if each.max() <= HEAVY * each.min():
+            return self.weights
+        heavy = HEAVY * np.quantile(each, 0.9, method="lower")
+        most = max(heavy, HEAVY_SHARE * (np.minimum(each, heavy) * self.copies).sum())
+        votes = self.weights * np.minimum(most / each, 1)
+        return votes if votes.sum() < (1 - DOMINANT_SHARE) * self.weights.sum() else self.weights
+
+    @lazy
+    def is_taught(self) -> Any:
+        """As `HeldOut` has it."""
+        return None if self.codes is None or not self.folds else classes_taught(self.folds, self.codes)
+
     def normalized_targets(self, centred: bool) -> tuple[Floats, Floats, Floats]:
         """Targets of size about 1, with their means and their scales."""
-        return normalize_rows(self.targets, shares_of(self.weights) if centred else None)
+        return normalize_rows(self.targets, shares_of(self.votes) if centred else None)
 
     def rows(self, index: Indices, against: Indices | None = None) -> Rows:
         """As X for a model that is trained on the rows `against`, or on these themselves."""
@@ -51,9 +80,11 @@ class Sample:
             weights=self.weights[index],
             sample_weights=self.sample_weights[index],
             copies=self.copies[index],
+            repeats=self.repeats[index],
             folds=None if self.folds is None else restricted(self.folds, self.size, index),
             codes=None if self.codes is None else self.codes[index],
             is_matrix=self.is_matrix,
+            voice=None if self.voice is None else self.voice[index],
         )
 
     def spread_rows(self, size: int, most_of_a_class: float = 1.0) -> Indices:
@@ -69,19 +100,18 @@ class Sample:
             chosen.append(rows[evenly_spaced(count, len(rows))])
         return np.sort(np.concatenate(chosen))
 
-    def weights_for(self, rows: Indices) -> Floats:
-        """These rows' weights, rescaled so that the classes have the same shares as among all rows."""
-        weights = self.weights[rows]
+    def class_factors(self, rows: Indices) -> Floats | float:
+        """For these rows' weights or votes, so that the classes have the same shares as among all rows."""
         if self.codes is None:
-            return weights
-        codes = self.codes[rows]
-        rescaled = weights * np.bincount(self.codes, self.weights)[codes] / np.bincount(codes, weights)[codes]
-        return rescaled * (weights.mean() / rescaled.mean())
+            return 1.0
+        codes, votes = self.codes[rows], self.votes[rows]
+        factors = np.bincount(self.codes, self.votes)[codes] / np.bincount(codes, votes)[codes]
+        return factors * (votes.sum() / (factors * votes).sum())
 
     def at_most(self, size: int) -> "Sample":
         """It stays whole if a part would leave no fold anything to do."""
         if size >= self.size:
             return self
         rows = self.spread_rows(size)
-        smaller = replace(self.subset(rows), weights=self.weights_for(rows))
+        smaller = replace(self.subset(rows), weights=self.weights[rows] * self.class_factors(rows))
         return self if smaller.folds == [] else smaller

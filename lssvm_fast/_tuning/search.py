@@ -1,11 +1,7 @@
-"""Choosing C and gamma by held-out error.
-
-A position is (log₁₀ of C · mean weight · mean of K's diagonal, log₁₀ of gamma's multiple). Over those, the error has a
-long valley, along which C falls as gamma rises, often with several dips; and a plateau at large C.
-"""
+"""Choosing C and gamma by held-out error. axes.py says what a position is."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -13,20 +9,16 @@ import numpy as np
 
 from lssvm_fast._kernels import Kernel
 from lssvm_fast._progress import Progress
+from lssvm_fast._tuning.axes import LOW, MOST_ROUNDING, RADIUS_AFTER_SCAN, RADIUS_AFTER_START, USUAL_HIGH, Axes, Trial
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.held_out import HeldOut, Validator
-from lssvm_fast._tuning.minimize import compass_search, descend
-from lssvm_fast._validation import ALMOST_ZERO, Floats
+from lssvm_fast._tuning.minimize import compass_search
+from lssvm_fast._validation import Floats
 
-LOW, HIGH = np.array([-3.0, -4.0]), np.array([7.0, 7.0])
 SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]  # both sides of the valley
 FIRST_NARROW_SCAN = 1.8  # a decade past the scan's narrowest kernel
 NEIGHBOUR_MARGIN = 0.5  # decades short of the gamma at which a row reaches only its nearest neighbour
 NEARBY = np.array([(0, 0), (0.4, 0), (0, 0.2), (0.3, -0.25)])  # more rows want a little more C, and a narrower kernel
-HOPS = np.array([(-0.7, 0), (0.7, -0.7), (1.4, -1.3), (-0.7, 0.7)])  # off the plateau, and along the valley
-MOST_HOPS = 3
-RADIUS_AFTER_SCAN, RADIUS_AFTER_HOP, RADIUS_AFTER_START = 0.7, 0.5, 0.4  # about the spacing of the points known by then
-GAIN = 1e-3  # a relative drop in error that is not worth another factorisation
 
 SCAN_ROWS = 1200  # a larger sample takes its start from a search on a third of its rows, at a 27th of the cost
 NEARLY_BEST = 1.15  # of that search's error: a dip that may turn out the best with all of the rows
@@ -39,26 +31,8 @@ class Space(NamedTuple):
     base: Kernel  # whose gamma's multiples are searched
     Cs: list[float] | None = None
     kernels: list[Kernel] | None = None
-
-
-@dataclass
-class Trial:
-    C: float
-    family: Kernel
-    multiple: float  # of the family's gamma; NaN if it is used as it is
-    position: Floats
-    error: float = math.inf
-    score: float = -math.inf
-    is_exact: bool = True
-
-    @property
-    def kernel(self) -> Kernel:
-        """Made on demand, since it may have a gamma for each of a million features."""
-        return self.family if math.isnan(self.multiple) else self.family.with_gamma(self.family.gamma * self.multiple)
-
-    @property
-    def loss(self) -> tuple[float, float]:
-        return -self.score, self.error
+    has_strays_apart: bool = False  # the base's gamma is the robust rule's
+    may_go_far: bool = True  # past the usual C. A final fit that is too large for a whole factor could not follow
 
 
 class Search:
@@ -91,6 +65,8 @@ class Search:
             held = self.validator.held_out(kernel, trial.C, may_be_rough)
         except np.linalg.LinAlgError:
             return
+        if self.space.Cs is None and held.rounding > MOST_ROUNDING:
+            return
         trial.error = self.criterion.error(self.sample, held)
         try:
             trial.score = self.criterion.score(self.sample, held, trial.error)
@@ -109,7 +85,7 @@ class Search:
         kernel = trial.kernel
         if C is None:
             size = self.validator.diagonal_size(kernel) or 1.0
-            trial.C = 10 ** float(position[0]) / (float(self.sample.weights.mean()) * size)
+            trial.C = 10 ** float(position[0]) / (float(self.sample.votes.mean()) * size)
         self.trials.append(trial)
         self._evaluate(trial, kernel, may_be_rough=is_searching)
         if self.progress.shown:
@@ -124,39 +100,22 @@ class Search:
         return np.array([*SCAN, *((1, multiple) for multiple in np.arange(FIRST_NARROW_SCAN, narrowest))])
 
     def _search(self, kernel: Kernel | None, C: float | None, start: Floats | None) -> None:
-        """Over the free axes. A point has only their coordinates."""
-        free = np.array([C is None, kernel is None])
-        low, high = LOW[free], HIGH[free]
-        seen: dict[tuple[float, ...], Trial] = {}
-
-        def trial_at(point: Floats) -> Trial:
-            key = tuple(point.round(9).tolist())
-            if key not in seen:
-                position = np.zeros(2)
-                position[free] = point
-                seen[key] = self._try(position, kernel, C)
-            return seen[key]
-
-        def loss(point: Floats) -> float:
-            return math.log(trial_at(point).error + ALMOST_ZERO)
-
-        if not free.any():
-            trial_at(np.empty(0))
+        axes = Axes(np.array([C is None, kernel is None]), lambda position: self._try(position, kernel, C))
+        if not axes.free.any():
+            axes.trial_at(np.empty(0))
             return
+        high = USUAL_HIGH
         if start is None:
-            best = descend(loss, self._scan()[:, free], low, high, RADIUS_AFTER_SCAN, GAIN)
+            best = axes.descend(self._scan(), high, RADIUS_AFTER_SCAN)
         else:
-            starts = np.vstack([start[0] + NEARBY, start[1:]])
-            best = descend(loss, starts[:, free], low, high, RADIUS_AFTER_START, GAIN)
-        for _ in range(MOST_HOPS):
-            best_hop = min(loss(np.clip(best + hop, low, high)) for hop in HOPS[:, free])
-            if best_hop > loss(best) - GAIN:
-                break
-            known = [trial.position[free] for trial in seen.values()]
-            best = descend(loss, known, low, high, RADIUS_AFTER_HOP, GAIN)
+            best = axes.descend(np.vstack([start[0] + NEARBY, start[1:]]), high, RADIUS_AFTER_START)
+        if C is None and self.space.may_go_far:
+            best, high = axes.go_far(best, start, self.sample)
         if self.criterion.scorer:  # the smooth error has led close to its best
-            best = min(seen.values(), key=lambda trial: trial.loss).position[free]
-            compass_search(lambda point: trial_at(point).loss, best, low, high)
+            best = min(axes.seen.values(), key=lambda trial: trial.loss).position
+            compass_search(lambda point: axes.trial_at(point).loss, best[axes.free], LOW[axes.free], high[axes.free])
+        elif C is None:
+            axes.note_limit(best, high)
 
     def _start_from_fewer_rows(self) -> Floats | None:
         is_one_search = len(self._grid) == 1 and None in self._grid[0]

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -28,6 +29,8 @@ def _read_libsvm(path: Path) -> tuple[Any, Any]:
         text = file.read()
     if "\0" in text:
         raise ValueError("it is binary, or UTF-16")
+    if re.search(r"^\s*[-+\d.]+(,[-+\d.]+)+[ \t]+\d+:", text, re.MULTILINE):
+        raise ValueError("it is a multi-label file, with several labels in a row, and the benchmark takes one")
     X, y = load_svmlight_file(io.BytesIO(text.encode()))
     if not X.nnz:
         raise ValueError("it has no index:value pairs")

@@ -19,6 +19,11 @@ cdef enum:
 cdef double CONVERSION_COST = 8  # multiply-adds that take as long as converting one value
 
 
+cdef inline double limited(double value) noexcept nogil:
+    """Short of infinity, so that two equal values still differ by 0, and not by NaN."""
+    return min(max(value, -1e300), 1e300)
+
+
 cdef inline double term(double value, bint absolute) noexcept nogil:
     return fabs(value) if absolute else value * value
 
@@ -56,10 +61,10 @@ cdef void convert_rows(const Conversion* job, floating* target, Py_ssize_t top) 
             count = rows.starts[i + 1] - first
         if job.scale and rows.indices:
             for k in range(first, first + count):
-                target[k] = job.source[k] * job.scale[rows.indices[k]]
+                target[k] = limited(job.source[k] * job.scale[rows.indices[k]])
         elif job.scale:
             for k in range(count):
-                target[first + k] = (job.source[first + k] - job.centre[k]) * job.scale[k]
+                target[first + k] = limited((job.source[first + k] - job.centre[k]) * job.scale[k])
         if job.absolute:  # a constant argument gives each norm its own loop
             rows.norms[i] = norm_of(target + first, count, True)
         else:

@@ -1,0 +1,125 @@
+"""Moving over the axes of one search.
+
+A position is (log₁₀ of C · mean weight · mean of K's diagonal, log₁₀ of gamma's multiple). Over those, the error has a
+long valley, along which C falls as gamma rises, often with several dips; and a plateau at large C.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssvm_fast._kernels import Kernel
+from lssvm_fast._tuning.minimize import descend
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._validation import ALMOST_ZERO, Floats
+
+LOW, USUAL_HIGH = np.array([-3.0, -6.0]), np.array([7.0, 7.0])
+HOPS = np.array([(-0.7, 0), (0.7, -0.7), (1.4, -1.3), (-0.7, 0.7)])  # off the plateau, and along the valley
+MOST_HOPS = 3
+RADIUS_AFTER_SCAN, RADIUS_AFTER_HOP, RADIUS_AFTER_START = 0.7, 0.5, 0.4  # about the spacing of the points known by then
+GAIN = 1e-3  # a relative drop in error that is not worth another factorisation
+
+# Data with little noise wants more C than is usual: as much as float64 can solve.
+MOST_CONDITION = 1e15  # of Z, which is up to C times the rows
+MOST_ROUNDING = 2e-5  # of the final model's residual, which must be under 1e-4 to count as converged
+LARGE_C, SMALL_ERROR = 4.5, 0.1  # either is a reason to look there
+FAR_SCAN = list(product((6, 8, 10, 12), np.arange(-3, 1.1, 1 / 3)))  # fine, since without noise the dips are narrow
+CHEAP_ROWS = 300  # with more, that scan is made only if one of the probes is the best so far
+FAR_PROBES = [(9, 0.9), (9, -1.5), (9, -0.3)]  # C, and gamma as a move from the best
+FAR_GAIN = 0.02  # that the scan must bring, to be followed up
+STILL_FALLING = 1.1  # times the error, at a decade less C: the limit then costs accuracy,
+NEGLIGIBLE_ERROR = 1e-8  # unless the error is already below this share of the targets' variance
+
+
+@dataclass
+class Trial:
+    C: float
+    family: Kernel
+    multiple: float  # of the family's gamma; NaN if it is used as it is
+    position: Floats
+    error: float = math.inf
+    score: float = -math.inf
+    is_exact: bool = True
+    is_at_limit: bool = False  # of C, where the error was still falling
+
+    @property
+    def kernel(self) -> Kernel:
+        """Made on demand, since it may have a gamma for each of a million features."""
+        return self.family if math.isnan(self.multiple) else self.family.with_gamma(self.family.gamma * self.multiple)
+
+    @property
+    def loss(self) -> tuple[float, float]:
+        return -self.score, self.error
+
+
+class Axes:
+    """One search's free axes, and its trials. A point has only their coordinates, and a position has both."""
+
+    def __init__(self, free: NDArray[np.bool_], attempt: Callable[[Floats], Trial]) -> None:
+        self.free = free
+        self.seen: dict[tuple[float, ...], Trial] = {}
+        self._attempt = attempt
+
+    def trial_at(self, point: Floats) -> Trial:
+        key = tuple(point.round(9).tolist())
+        if key not in self.seen:
+            position = np.zeros(2)
+            position[self.free] = point
+            self.seen[key] = self._attempt(position)
+        return self.seen[key]
+
+    def loss(self, point: Floats) -> float:
+        return math.log(self.trial_at(point).error + ALMOST_ZERO)
+
+    def positions(self) -> Floats:
+        return np.array([trial.position for trial in self.seen.values()])
+
+    def descend(self, starts: Floats, high: Floats, radius: float) -> Floats:
+        """To a dip, and on while a hop from there finds a better one. It returns a position."""
+        low, high = LOW[self.free], high[self.free]
+        best = descend(self.loss, starts[:, self.free], low, high, radius, GAIN)
+        for _ in range(MOST_HOPS):
+            best_hop = min(self.loss(np.clip(best + hop, low, high)) for hop in HOPS[:, self.free])
+            if best_hop > self.loss(best) - GAIN:
+                break
+            best = descend(self.loss, self.positions()[:, self.free], low, high, RADIUS_AFTER_HOP, GAIN)
+        return self.trial_at(best).position
+
+    def _error_at(self, position: Floats) -> float:
+        return self.trial_at(position[self.free]).error
+
+    def _may_have_little_noise(self, best: Floats, high: Floats, sample: Sample) -> bool:
+        error = self._error_at(best)
+        if sample.codes is not None or (best[0] < LARGE_C and error > SMALL_ERROR):
+            return False
+        probes = np.clip([(C, best[1] + move) for C, move in FAR_PROBES], LOW, high)
+        return sample.size <= CHEAP_ROWS or any(self._error_at(probe) < error for probe in probes)
+
+    def go_far(self, best: Floats, start: Floats | None, sample: Sample) -> tuple[Floats, Floats]:
+        """Past the usual C, if that helps. It returns the best position, and the limits that it was found within."""
+        high = np.array([math.log10(MOST_CONDITION / sample.size), USUAL_HIGH[1]])
+        scan = np.clip(FAR_SCAN, LOW, high)
+        is_on_edge = best[0] > USUAL_HIGH[0] - RADIUS_AFTER_HOP
+        is_C_alone = not self.free[1]  # that scan is short, and a linear kernel's weak directions lie far down
+        if start is not None:  # fewer rows have looked already
+            scan = np.clip(start[start[:, 0] > USUAL_HIGH[0] - 1], LOW, high)
+        elif not (is_on_edge or is_C_alone or self._may_have_little_noise(best, high, sample)):
+            return best, USUAL_HIGH
+        if is_on_edge or min(map(self._error_at, scan), default=math.inf) < (1 - FAR_GAIN) * self._error_at(best):
+            return self.descend(np.vstack([scan, self.positions()]), high, RADIUS_AFTER_HOP), high
+        return best, USUAL_HIGH
+
+    def note_limit(self, best: Floats, high: Floats) -> None:
+        """Mark the best trial if more C would have done better, and could not be had."""
+        trial = self.trial_at(best[self.free])
+        unsolved = [other.position[0] for other in self.seen.values() if other.error == math.inf]
+        limit = min([high[0], *(C for C in unsolved if best[0] < C)])
+        if best[0] < max(limit - RADIUS_AFTER_HOP, USUAL_HIGH[0] - 1) or trial.error < NEGLIGIBLE_ERROR:
+            return
+        with_less_C = [other.error for other in self.seen.values() if other.position[0] <= best[0] - 1]
+        with_less_C.append(self._error_at(best - [1, 0]))
+        trial.is_at_limit = min(with_less_C) > STILL_FALLING * trial.error

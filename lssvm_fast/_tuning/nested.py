@@ -1,0 +1,46 @@
+"""Held-out outputs that had no say in the choice of C and gamma.
+
+A search favours the parameters at which the held-out errors happen to be small. With few rows for each parameter, those
+errors then promise too much: 90% intervals covered 80% from 20 rows, and 44% with 400 gammas on 60. So the held-out
+rows are dealt into batches, and each batch takes its outputs from a search that never saw it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lssvm_fast._kernels import Kernel
+from lssvm_fast._tuning.folds import Fold
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.sample import Sample
+
+ROWS_PER_PARAMETER = 40  # from which the errors are too small by about 1 / 40, and coverage by under a point
+BATCHES = 5
+LEAST_ROWS = 6
+
+
+def is_flattered(held: HeldOut, parameters: int) -> bool:
+    return LEAST_ROWS <= len(np.unique(held.rows)) < ROWS_PER_PARAMETER * parameters
+
+
+def unflattered(
+    sample: Sample,
+    held: HeldOut,
+    folds: list[Fold] | None,
+    choose: Callable[[Sample], tuple[Kernel, float]],
+    held_out: Callable[[Kernel, float], HeldOut],
+) -> HeldOut:
+    """`choose` searches on some rows. `held_out` gives outputs in the order of `held`, from models on all of them."""
+    batches = held.segments(folds, BATCHES)
+    outputs = held.outputs.copy()
+    for batch in np.unique(batches):
+        is_own = batches == batch
+        others = sample.subset(np.delete(np.arange(sample.size), held.rows[is_own]))
+        if others.size < 2 or others.folds == []:  # as with a single fold, which leaves nothing to search on
+            continue
+        try:
+            outputs[:, is_own] = held_out(*choose(others)).outputs[:, is_own]
+        except np.linalg.LinAlgError:  # on all rows, that choice is past what float64 can solve
+            continue
+    return replace(held, outputs=outputs)

@@ -1,0 +1,135 @@
+"""Noticing rows that are windows of a series.
+
+Leave-one-out predicts such a row from its neighbours in time, which nearly repeat it. A forecast has no such help.
+
+Windows show as columns that are each other shifted by some rows. Short stretches of the columns' steps are compared,
+each in its own scale, so a scaler before the model hides nothing. A column that repeats its own steps is no evidence:
+a sorted or a designed table has those.
+"""
+
+from collections import defaultdict
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lssvm_fast._kernels import RBF, InputTransform
+from lssvm_fast._tuning.sample import evenly_spaced
+from lssvm_fast._validation import Floats, Rows, dense
+
+STRETCH = 12  # steps; so many agree by chance only in columns of a few values, and `_holds_throughout` stops those
+LEAST_ROWS = 2 * STRETCH
+LEAST_MOVES = 3  # in a stretch: a sorted column of categories has one
+PROBES = (0.41, 0.73)  # where the stretches are taken, as shares of the rows; not where equal series would meet
+TOLERANCE = 3e-3  # between stretches of length 1, which lets through rounding to float32 or to a few decimals
+LEAST_AGREEMENT = 0.8  # of the steps; the rest may be gaps, or the joints between several series
+
+# These bound the work, to some milliseconds.
+MOST_COLUMNS = 256
+MOST_SHIFT = 400  # a year of days
+MOST_STRETCHES = 50_000
+MOST_CHECKS = 60
+
+
+class TimeOrder(NamedTuple):
+    gap: int  # rows between the last whose target is known when a forecast is made, and that forecast's own row
+    is_reversed: bool  # the newest row comes first
+
+
+class _Match(NamedTuple):
+    """source[i] is the same as column[i + shift], up to the scale."""
+
+    source: int
+    column: int
+    shift: int
+    scale: float
+
+
+def _matches(steps: Floats, probe: int) -> list[_Match]:
+    """Of each column's stretch at the probe, with any column's stretch elsewhere. The least shifts come first."""
+    stretches = sliding_window_view(steps, STRETCH, axis=0)
+    centred = stretches - stretches.mean(axis=2, keepdims=True)  # so a steady trend matches nothing
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", centred, centred))
+    moves = np.count_nonzero(stretches[probe], axis=1)
+    is_lively = lengths[probe] > TOLERANCE * np.abs(stretches[probe]).max(axis=1)
+    sources = np.flatnonzero(is_lively & (moves >= LEAST_MOVES))
+    if not len(sources):
+        return []
+    shapes = np.nan_to_num(centred / lengths[:, :, None], posinf=0, neginf=0)
+
+    # This kernel is about 1 between equal shapes, and 0 between others.
+    likeness = RBF(InputTransform(TOLERANCE**-2)).operator(shapes[probe, sources], brief=True)
+    shapes = shapes.reshape(-1, STRETCH)
+    found = np.flatnonzero(likeness.cross_product(shapes, np.ones((1, len(sources)))).ravel() > 0.5)
+    places, which = np.nonzero(likeness.cross(shapes[found]) > 0.5)
+    rows, columns = np.divmod(found[places], steps.shape[1])
+    source, shifts = sources[which], rows - probe
+
+    kept = np.flatnonzero(shifts)
+    kept = kept[np.argsort(np.abs(shifts[kept]), kind="stable")][:MOST_STRETCHES]
+    scales = lengths[probe, source] / lengths[rows, columns]
+    return list(map(_Match, *(values[kept].tolist() for values in (source, columns, shifts, scales))))
+
+
+def _holds_throughout(steps: Floats, match: _Match) -> bool:
+    rows = np.arange(max(-match.shift, 0), len(steps) - max(match.shift, 0))
+    source, shifted = steps[rows, match.source], match.scale * steps[rows + match.shift, match.column]
+    sizes = (np.abs(source) + np.abs(shifted))[moving := (source != 0) | (shifted != 0)]
+    agree = np.abs(source - shifted)[moving] <= TOLERANCE * (sizes + np.median(sizes))
+    return bool(agree.mean() >= LEAST_AGREEMENT)
+
+
+class _Evidence:
+    """The matches at one probe, checked only as they are needed."""
+
+    def __init__(self, steps: Floats, probe: int, features: int) -> None:
+        self.steps = steps
+        self.with_itself: dict[int, list[_Match]] = defaultdict(list)
+        self.with_features: list[_Match] = []
+        for match in _matches(steps, probe):
+            if match.column == match.source:
+                self.with_itself[match.source].append(match)
+            elif match.column < features:
+                self.with_features.append(match)
+        self._periodic: dict[int, bool] = {}
+
+    def _is_periodic(self, source: int) -> bool:
+        if source not in self._periodic:
+            repeats = self.with_itself[source]
+            is_plainly = len(repeats) > len(self.steps) / STRETCH
+            self._periodic[source] = is_plainly or any(_holds_throughout(self.steps, match) for match in repeats)
+        return self._periodic[source]
+
+    def first_true(self, matches: list[_Match]) -> _Match | None:
+        candidates = islice((match for match in matches if not self._is_periodic(match.source)), MOST_CHECKS)
+        return next((match for match in candidates if _holds_throughout(self.steps, match)), None)
+
+    def horizon(self, target: int) -> int | None:
+        """How many rows later the target first shows in X. Negative means earlier."""
+        own = [match for match in self.with_features if match.source == target]
+        match = self.first_true([match for match in own if match.shift > 0]) or self.first_true(own)
+        return match.shift if match else None
+
+
+@np.errstate(all="ignore")
+def time_order(X: Rows, targets: Floats) -> TimeOrder | None:
+    """None unless the rows are windows of a series. `targets` has a column for each quantity, and none for classes."""
+    size = X.shape[0]
+    if size < LEAST_ROWS:
+        return None
+    features = min(X.shape[1], MOST_COLUMNS)
+    columns = evenly_spaced(features, X.shape[1])
+    outputs = np.unique(np.linspace(0, targets.shape[1] - 1, min(targets.shape[1], MOST_CHECKS)).astype(int))
+    reach = min(MOST_SHIFT, size // 3, MOST_STRETCHES // (2 * (features + len(outputs))))
+    for share in PROBES:
+        probe = int(share * (size - STRETCH))
+        rows = slice(max(probe - reach, 0), probe + reach + STRETCH + 1)
+        steps = np.diff(np.hstack([dense(X[rows][:, columns]), targets[rows, outputs]]), axis=0)
+        evidence = _Evidence(steps, probe - rows.start, features)
+        if horizons := list(filter(None, map(evidence.horizon, range(features, steps.shape[1])))):
+            farthest = max(horizons, key=abs)
+            return TimeOrder(gap=abs(farthest) - 1, is_reversed=farthest < 0)
+        if evidence.first_true(evidence.with_features):
+            return TimeOrder(gap=0, is_reversed=False)
+    return None

@@ -1,0 +1,33 @@
+"""Keeping rows with a stray value, such as −9999 for "missing", from choosing the model for all the others.
+
+The default gamma puts such rows far from the rest, so they do not disturb the fit. But they cannot be predicted well,
+and their errors would call for a smoother model than the other rows want.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lssvm_fast._kernels import stray_rows
+from lssvm_fast._tuning.criterion import Criterion
+from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.sample import Sample
+
+MOST_STRAYS = 1 / 3  # of the rows; any more are a part of the data
+LEAST_SHARE = 0.05  # of the error: with less, they have not moved the choice
+LEAST_EXCESS = 3  # times the other rows' mean error
+MUTED = 1e-9  # of a vote: as good as none, but no class is left without
+
+
+def with_strays_muted(sample: Sample, held: HeldOut, criterion: Criterion) -> Sample | None:
+    """None, unless there are such rows and they have had a say in the choice that `held` is of."""
+    is_stray = stray_rows(sample.X)
+    is_held_stray = is_stray[held.rows]
+    weight_share = held.weights[is_held_stray].sum() / held.weights.sum()
+    if not 0 < weight_share <= MOST_STRAYS:
+        return None
+    theirs = criterion.error(sample, replace(held, weights=held.weights * is_held_stray))
+    others = criterion.error(sample, replace(held, weights=held.weights * ~is_held_stray))
+    if theirs < LEAST_EXCESS * others or weight_share * theirs < LEAST_SHARE * criterion.error(sample, held):
+        return None
+    return replace(sample, voice=np.where(is_stray, MUTED, 1.0))

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib import pyplot
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.model_selection import TimeSeriesSplit
 
 from lssvm_fast import LSSVMRegressorCV, plot
 
@@ -16,8 +15,8 @@ observed = np.array(series[200:]) + 0.03 * np.random.default_rng(0).normal(size=
 windows = sliding_window_view(observed, LAGS + AHEAD)
 X, y = windows[:, :LAGS], windows[:, -1]
 past, future = slice(1000 - AHEAD), slice(1000, None)
-# The gap keeps a fold from training on targets that were not yet known when its forecasts were made.
-model = LSSVMRegressorCV(cv=TimeSeriesSplit(10, test_size=50, gap=AHEAD)).fit(X[past], y[past])
+model = LSSVMRegressorCV().fit(X[past], y[past])
+print(f"The folds: {model.cv_}")
 low, high = model.predict_interval(X[future]).T
 covered = ((low <= y[future]) & (y[future] <= high)).mean()
 print(f"R2 {model.score(X[future], y[future]):.3f}; the 90% intervals hold {covered:.1%} of the future")

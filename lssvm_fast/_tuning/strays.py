@@ -5,6 +5,7 @@ and their errors would call for a smoother model than the other rows want.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,15 @@ from lssvm_fast._tuning.sample import Sample
 MOST_STRAYS = 1 / 3  # of the rows; any more are a part of the data
 LEAST_SHARE = 0.05  # of the error: with less, they have not moved the choice
 LEAST_EXCESS = 3  # times the other rows' mean error
+UNUSUAL = 3  # standard deviations of the other rows' targets
 MUTED = 1e-9  # of a vote: as good as none, but no class is left without
+
+
+def _have_unusual_targets(sample: Sample, is_stray: Any, criterion: Criterion) -> bool:
+    """Then the values are real ones, such as the largest country's, and not a code."""
+    targets = sample.targets / criterion.target_scales[:, None]
+    squares = ((targets - targets[:, ~is_stray].mean(axis=1, keepdims=True)) ** 2).sum(axis=0)
+    return bool(squares[is_stray].mean() > UNUSUAL**2 * squares[~is_stray].mean())
 
 
 def with_strays_muted(sample: Sample, held: HeldOut, criterion: Criterion) -> Sample | None:
@@ -25,6 +34,8 @@ def with_strays_muted(sample: Sample, held: HeldOut, criterion: Criterion) -> Sa
     is_held_stray = is_stray[held.rows]
     weight_share = held.weights[is_held_stray].sum() / held.weights.sum()
     if not 0 < weight_share <= MOST_STRAYS:
+        return None
+    if _have_unusual_targets(sample, is_stray, criterion):
         return None
     theirs = criterion.error(sample, replace(held, weights=held.weights * is_held_stray))
     others = criterion.error(sample, replace(held, weights=held.weights * ~is_held_stray))

@@ -13,6 +13,16 @@ numpy = declare_dependency(
   ],
 )
 
+# From 1.18 on, SciPy can be built with 64-bit BLAS integers, and names their type.
+scipy_version = run_command(py, '-c', 'import scipy; print(scipy.__version__)', check: true).stdout().strip()
+blas_int = 'ctypedef int blas_int'
+if scipy_version.version_compare('>=1.18')
+  blas_int = 'from scipy.linalg.cython_blas cimport blas_int'
+endif
+configure_file(
+  input: 'lssvm_fast/_loops/runtime/blas_integer.pxd.in', output: 'blas_integer.pxd', configuration: {'BLAS_INT': blas_int},
+)
+
 # Never -ffast-math: the rounding in exp and the error bounds rely on IEEE arithmetic.
 add_project_arguments(
   cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast'),
@@ -20,6 +30,7 @@ add_project_arguments(
 )
 add_project_arguments(
   '-I', meson.project_source_root(),
+  '-I', meson.project_build_root(),
   '-Xlanguage_level=3,wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
   '-Xboundscheck=' + (get_option('boundscheck') ? 'True' : 'False'),
   language: 'cython',

@@ -136,6 +136,15 @@ def test_sentinels_cost_no_more_than_their_rows(make, sentinel, count):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_zero_as_the_sentinel_of_several_columns(container):
+    (X, y), (new_X, new_y) = smooth_table(600), smooth_table(1000, 1)
+    X, new_X = X + 1000, new_X + 1000
+    without = error_of(LSSVMRegressorCV().fit(X[240:], y[240:]), new_X, new_y)
+    X[:120, 0] = X[120:240, 1] = 0
+    assert error_of(LSSVMRegressorCV().fit(container(X), y), new_X, new_y) < 1.2 * without
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("features", [3, 200])
 @pytest.mark.parametrize("sentinel", [99, 1e300])
 def test_a_sentinel_in_a_column_of_zeros_and_ones(container, features, sentinel):
@@ -185,7 +194,8 @@ def test_a_column_of_any_size_is_scaled_like_any_other(make, size, kernel, tmp_p
         assert_allclose(outputs(same, scaled), expected, atol=0.05 if make is LSSVMRegressorCV else 1e-5)
 
 
-def test_standard_names_the_column_that_it_cannot_scale():
+@pytest.mark.parametrize(("rule", "size"), [("standard", 1e-170), ("robust", 1e-310)])
+def test_a_column_that_cannot_be_scaled_is_named(rule, size):
     X, y = smooth_table(50)
     with pytest.raises(ValueError, match="column 2 of X"):
-        LSSVMRegressor(gamma="standard").fit(X * [1, 1, 1e-170, 1], y)
+        LSSVMRegressor(gamma=rule).fit(X * [1, 1, size, 1], y)

@@ -53,6 +53,15 @@ def test_a_rounded_copy_is_a_copy(rounding, features, cv):
     assert near.best_score_ == pytest.approx(exact.best_score_, rel=0.02)
 
 
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("sizes", [[1, 1, 1, 1e-4], 1e-3])
+def test_a_rounded_copy_of_small_or_constant_columns(rounding, sizes):
+    X, y, _ = problem(200)
+    X = np.column_stack([X * sizes, np.full(200, 0.123456789)])
+    model = LSSVMRegressorCV(1, 1).fit(np.vstack([X, ROUNDINGS[rounding](X)]), np.append(y, y))
+    assert model.cv_results_["n_rows"][0] == 200
+
+
 def test_copies_of_some_rows_in_several_roundings_behind_a_scaler():
     X, y = load_diabetes(return_X_y=True)
     rows = np.concatenate([np.arange(442), np.arange(60), np.arange(30)])

@@ -129,7 +129,7 @@ def test_dropped_models_do_not_pile_up(python):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", gram])
 def test_a_dropped_model_is_freed_at_once(make, kernel):
     X, y, _ = problem(600)
-    model = quick(make, kernel=kernel, warm_start=True, Cs=[1], gammas=[1], nu=0.8)
+    model = quick(make, kernel=kernel, warm_start=True, Cs=[1], nu=0.8)
     gc.collect()
     gc.disable()
     gc.set_debug(gc.DEBUG_SAVEALL)

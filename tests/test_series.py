@@ -82,6 +82,14 @@ def test_several_steps_several_series_and_other_targets():
     assert folds_for(stacked[:, :6], stacked[:, -1]).gap == 1
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_are_left_out(seed):
+    X, y = windows(seasons())
+    chances = np.random.default_rng(seed).random(len(y))
+    assert LSSVMRegressorCV(1, 0.01).fit(X, y, sample_weight=chances > 0.3).cv_.gap == 11
+    assert folds_for(X[chances > 0.1], y[chances > 0.1]) is not None
+
+
 def test_the_newest_row_may_come_first(tmp_path):
     X, y = windows(seasons())
     forwards, backwards = (LSSVMRegressorCV([100], [1e-5]).fit(X[::way], y[::way]) for way in (1, -1))

@@ -37,7 +37,7 @@ from lssvm_fast._tuning import (
     tune,
     vouching_outputs,
 )
-from lssvm_fast._validation import Floats, check_flag, check_length, check_number, check_rows
+from lssvm_fast._validation import Floats, check_flag, check_length, check_number, check_rows, dense
 from lssvm_fast._warn import warn
 
 PARAMETERS = {
@@ -115,22 +115,24 @@ class _Tuned(ExactModel):
             routing.fit.add_request(param="groups", alias=True)
         return routing
 
-    def _series_splitter(self, data: TrainingSet) -> Any:
+    def _series_splitter(self, X: Any, y: Any, data: TrainingSet) -> Any:
         if takes_matrix(self.kernel):
             return None
-        order = time_order(data.X, np.empty((data.size, 0)) if data.classes else data.targets.T)
+        rows = data.X if data.size == data.given_rows else check_rows(X)  # rows of weight 0 keep their places in time
+        targets = np.empty((len(y), 0)) if data.classes else y.astype(float).reshape(len(y), -1)
+        order = time_order(rows, targets)
         return order and time_splitter(order, data.given_rows)
 
     def _folds(
         self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
     ) -> tuple[list[Fold] | None, Budget]:
         """With what is left beside them. It sets `cv_`."""
-        y = np.asarray(y)
+        y = np.asarray(dense(y))
         if groups is not None:
             groups = np.atleast_1d(groups)
             check_length(groups, "groups", data.given_rows, "X")
         given = given_splitter(self.cv, y, groups, is_classifier(self))
-        self.cv_ = self._series_splitter(data) if given is None else given
+        self.cv_ = self._series_splitter(X, y, data) if given is None else given
         if self.cv_ is None:
             return None, budget
         folds, left = folds_within(budget, self.cv_, X, y, groups)

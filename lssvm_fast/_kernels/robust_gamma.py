@@ -34,6 +34,7 @@ SHARING_RANGE = 6  # a factor about their median unit, within which words' and p
 NEARLY_ALL, COMMON_WORD_RANGE = 0.95, 30  # beside so many, the rest are the commonest words, which TF-IDF makes small
 LONE_STRAY = 100  # units
 JUST_INSIDE = 0.999  # so that rounding cannot hide the nearest stray itself
+LEAST_UNIT = 1e-307  # whose inverse is finite
 SAFE_UNIT = 1e100  # between this and its inverse, any multiple of gamma that a search tries is a normal number
 
 
@@ -97,8 +98,9 @@ def robust_transform(X: Rows, absolute: bool) -> InputTransform:
     """For squared distances, or with `absolute` for the 1-norm."""
     spreads, is_mostly_median = _spreads(X)
     medians, own_units, variances, distances, _, _ = spreads.T
-    if not np.isfinite(own_units).all():
-        raise ValueError(f"The range of column {np.isfinite(own_units).argmin()} of X overflows. Scale it first.")
+    is_unusable = ~np.isfinite(own_units) | ((own_units > 0) & (own_units < LEAST_UNIT))
+    if is_unusable.any():
+        raise ValueError(f"The range of column {is_unusable.argmax()} of X overflows or underflows. Scale it first.")
     own_units[own_units <= ROUNDING * np.abs(medians)] = 0
     units = _shared_units(own_units, medians, is_mostly_median)
     units = np.where(units > 0, units, np.inf)
@@ -108,7 +110,7 @@ def robust_transform(X: Rows, absolute: bool) -> InputTransform:
     scales = None
     is_extreme = (units < 1 / SAFE_UNIT) | ((units > SAFE_UNIT) & (units < np.inf))
     if is_extreme.any():  # a power of two changes no digit
-        scales = np.where(is_extreme, np.ldexp(1.0, -np.maximum(np.frexp(units)[1], -1000)), 1.0)
+        scales = np.where(is_extreme, np.ldexp(1.0, -np.frexp(units)[1]), 1.0)
         units = units * scales
     return InputTransform(1 / (total * units**power), scales=scales)
 
@@ -120,6 +122,11 @@ def stray_rows(X: Rows) -> Any:
     # A sample can miss a lone stray, but not the tail that a real value so far out would belong to.
     reaches = np.minimum(strays_from * JUST_INSIDE, np.where(units > 0, LONE_STRAY * units, np.inf))
     if not sparse.issparse(X):
-        return ((medians + reaches <= X) | (medians - reaches >= X)).any(axis=1)
+        return np.any((medians + reaches <= X) | (medians - reaches >= X), axis=1)
+
+    def count_in_rows(marks: Any) -> Any:
+        return sparse.csr_array((marks, X.indices, X.indptr), X.shape).sum(axis=1)
+
     is_stray = np.abs(X.data - medians[X.indices]) >= reaches[X.indices]
-    return sparse.csr_array((is_stray, X.indices, X.indptr), X.shape).sum(axis=1) > 0
+    zero_is_stray = np.abs(medians) >= reaches
+    return (count_in_rows(is_stray) > 0) | (count_in_rows(zero_is_stray[X.indices]) < zero_is_stray.sum())

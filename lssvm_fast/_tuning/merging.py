@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lssvm_fast._tuning.near_copies import leaders_of_near_copies
+from lssvm_fast._tuning.near_copies import groups_of_near_copies
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats, Indices, Rows, row_digests
 
@@ -100,7 +100,7 @@ def merged(given: Sample, nearly: bool) -> Merged:
     firsts, places = _numbered([x + y for x, y in zip(features, row_digests(given.targets.T), strict=True)])
     if nearly:
         outputs = given.targets.T if given.codes is None else given.codes[:, None]
-        leaders = leaders_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
+        leaders = groups_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
         firsts, places = _numbered(leaders[places])
     counts = _observations(given, places)
     copies = np.ones(len(firsts))

@@ -16,14 +16,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lssvm_fast._kernels import RBF, InputTransform
 from lssvm_fast._tuning.sample import evenly_spaced
-from lssvm_fast._validation import Floats, Rows, dense
+from lssvm_fast._validation import Floats, Indices, Rows, dense
 
 STRETCH = 12  # steps; so many agree by chance only in columns of a few values, and `_holds_throughout` stops those
 LEAST_ROWS = 2 * STRETCH
 LEAST_MOVES = 3  # in a stretch: a sorted column of categories has one
-PROBES = (0.41, 0.73)  # where the stretches are taken, as shares of the rows; not where equal series would meet
+PLACES = (0.41, 0.73)  # where the stretches are taken, as shares of the rows; not where equal series would meet
 TOLERANCE = 3e-3  # between stretches of length 1, which lets through rounding to float32 or to a few decimals
-LEAST_AGREEMENT = 0.8  # of the steps; the rest may be gaps, or the joints between several series
+LEAST_AGREEMENT = 0.4  # of the steps; the rest may be at dropped rows, or at the joints between several series
+MANY_STEPS, SURE_AGREEMENT = 100, 0.8  # of fewer, the stretch itself is a large part, and more must agree
+MOST_PROBES = 12  # stretches side by side, so that some are whole where rows were dropped
 
 # These bound the work, to some milliseconds.
 MOST_COLUMNS = 256
@@ -46,48 +48,51 @@ class _Match(NamedTuple):
     scale: float
 
 
-def _matches(steps: Floats, probe: int) -> list[_Match]:
-    """Of each column's stretch at the probe, with any column's stretch elsewhere. The least shifts come first."""
+def _matches(steps: Floats, probes: Indices) -> list[_Match]:
+    """Of each column's stretches at the probes, with any column's stretch elsewhere. The least shifts come first."""
     stretches = sliding_window_view(steps, STRETCH, axis=0)
     centred = stretches - stretches.mean(axis=2, keepdims=True)  # so a steady trend matches nothing
     lengths = np.sqrt(np.einsum("ijk,ijk->ij", centred, centred))
-    moves = np.count_nonzero(stretches[probe], axis=1)
-    is_lively = lengths[probe] > TOLERANCE * np.abs(stretches[probe]).max(axis=1)
-    sources = np.flatnonzero(is_lively & (moves >= LEAST_MOVES))
+    moves = np.count_nonzero(stretches[probes], axis=2)
+    is_lively = lengths[probes] > TOLERANCE * np.abs(stretches[probes]).max(axis=2)
+    which_probes, sources = np.nonzero(is_lively & (moves >= LEAST_MOVES))
+    tops = probes[which_probes]
     if not len(sources):
         return []
     shapes = np.nan_to_num(centred / lengths[:, :, None], posinf=0, neginf=0)
 
     # This kernel is about 1 between equal shapes, and 0 between others.
-    likeness = RBF(InputTransform(TOLERANCE**-2)).operator(shapes[probe, sources], brief=True)
+    likeness = RBF(InputTransform(TOLERANCE**-2)).operator(shapes[tops, sources], brief=True)
     shapes = shapes.reshape(-1, STRETCH)
     found = np.flatnonzero(likeness.cross_product(shapes, np.ones((1, len(sources)))).ravel() > 0.5)
     places, which = np.nonzero(likeness.cross(shapes[found]) > 0.5)
     rows, columns = np.divmod(found[places], steps.shape[1])
-    source, shifts = sources[which], rows - probe
+    source, shifts = sources[which], rows - tops[which]
 
-    kept = np.flatnonzero(shifts)
-    kept = kept[np.argsort(np.abs(shifts[kept]), kind="stable")][:MOST_STRETCHES]
-    scales = lengths[probe, source] / lengths[rows, columns]
+    # Several probes may find the same match.
+    keys = np.ravel_multi_index((np.abs(shifts), shifts > 0, source, columns), (len(steps), 2, *[steps.shape[1]] * 2))
+    kept = np.unique(keys, return_index=True)[1]
+    kept = kept[shifts[kept] != 0][:MOST_STRETCHES]
+    scales = lengths[tops[which], source] / lengths[rows, columns]
     return list(map(_Match, *(values[kept].tolist() for values in (source, columns, shifts, scales))))
 
 
-def _holds_throughout(steps: Floats, match: _Match) -> bool:
+def _holds_throughout(steps: Floats, match: _Match, strictly: bool = False) -> bool:
     rows = np.arange(max(-match.shift, 0), len(steps) - max(match.shift, 0))
     source, shifted = steps[rows, match.source], match.scale * steps[rows + match.shift, match.column]
     sizes = (np.abs(source) + np.abs(shifted))[moving := (source != 0) | (shifted != 0)]
     agree = np.abs(source - shifted)[moving] <= TOLERANCE * (sizes + np.median(sizes))
-    return bool(agree.mean() >= LEAST_AGREEMENT)
+    return bool(agree.mean() >= (SURE_AGREEMENT if strictly or len(agree) < MANY_STEPS else LEAST_AGREEMENT))
 
 
 class _Evidence:
-    """The matches at one probe, checked only as they are needed."""
+    """The matches at one place, checked only as they are needed."""
 
-    def __init__(self, steps: Floats, probe: int, features: int) -> None:
+    def __init__(self, steps: Floats, probes: Indices, features: int) -> None:
         self.steps = steps
         self.with_itself: dict[int, list[_Match]] = defaultdict(list)
         self.with_features: list[_Match] = []
-        for match in _matches(steps, probe):
+        for match in _matches(steps, probes):
             if match.column == match.source:
                 self.with_itself[match.source].append(match)
             elif match.column < features:
@@ -98,7 +103,8 @@ class _Evidence:
         if source not in self._periodic:
             repeats = self.with_itself[source]
             is_plainly = len(repeats) > len(self.steps) / STRETCH
-            self._periodic[source] = is_plainly or any(_holds_throughout(self.steps, match) for match in repeats)
+            checks = (_holds_throughout(self.steps, match, strictly=True) for match in repeats)
+            self._periodic[source] = is_plainly or any(checks)
         return self._periodic[source]
 
     def first_true(self, matches: list[_Match]) -> _Match | None:
@@ -108,7 +114,11 @@ class _Evidence:
     def horizon(self, target: int) -> int | None:
         """How many rows later the target first shows in X. Negative means earlier."""
         own = [match for match in self.with_features if match.source == target]
-        match = self.first_true([match for match in own if match.shift > 0]) or self.first_true(own)
+        later = [match for match in own if match.shift > 0]
+        match = self.first_true(later) or self.first_true(own)
+        # Dropped rows make the shift vary. Once X is known to be windows, one stretch of the target is enough.
+        if later and not match and not self._is_periodic(target) and self.first_true(self.with_features):
+            match = later[0]
         return match.shift if match else None
 
 
@@ -122,14 +132,17 @@ def time_order(X: Rows, targets: Floats) -> TimeOrder | None:
     columns = evenly_spaced(features, X.shape[1])
     outputs = np.unique(np.linspace(0, targets.shape[1] - 1, min(targets.shape[1], MOST_CHECKS)).astype(int))
     reach = min(MOST_SHIFT, size // 3, MOST_STRETCHES // (2 * (features + len(outputs))))
-    for share in PROBES:
-        probe = int(share * (size - STRETCH))
-        rows = slice(max(probe - reach, 0), probe + reach + STRETCH + 1)
+    found = None
+    for share in PLACES:
+        middle = int(share * (size - STRETCH))
+        rows = slice(max(middle - reach, 0), middle + reach + STRETCH + 1)
         steps = np.diff(np.hstack([dense(X[rows][:, columns]), targets[rows, outputs]]), axis=0)
-        evidence = _Evidence(steps, probe - rows.start, features)
+        count = min(MOST_PROBES, MOST_COLUMNS // features, size // LEAST_ROWS)
+        probes = middle - rows.start + STRETCH // 2 * (np.arange(count) - count // 2)
+        evidence = _Evidence(steps, probes[(probes >= 0) & (probes <= len(steps) - STRETCH)], features)
         if horizons := list(filter(None, map(evidence.horizon, range(features, steps.shape[1])))):
             farthest = max(horizons, key=abs)
             return TimeOrder(gap=abs(farthest) - 1, is_reversed=farthest < 0)
         if evidence.first_true(evidence.with_features):
-            return TimeOrder(gap=0, is_reversed=False)
-    return None
+            found = TimeOrder(gap=0, is_reversed=False)
+    return found

@@ -14,7 +14,7 @@ from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
 
-MOST_STRAYS = 1 / 3  # of the rows; any more are a part of the data
+MOST_STRAYS = 0.8  # of the rows; with more, too few are left to choose by
 LEAST_SHARE = 0.05  # of the error: with less, they have not moved the choice
 LEAST_EXCESS = 3  # times the other rows' mean error
 UNUSUAL = 3  # standard deviations of the other rows' targets

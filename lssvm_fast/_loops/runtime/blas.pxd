@@ -1,8 +1,7 @@
 # The one door to SciPy's BLAS and LAPACK, and so the one place that knows their integer type. Matrices are row-major.
+from blas_integer cimport blas_int
 from scipy.linalg.cython_blas cimport dgemm, drot, dsymv
 from scipy.linalg.cython_lapack cimport dlasyf, dsytrs2
-
-ctypedef int blas_int
 
 cdef enum:
     FEW_VECTORS = 3  # up to here, a pass over half of the matrix for each beats one pass over all of it

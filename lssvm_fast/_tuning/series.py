@@ -15,22 +15,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lssvm_fast._kernels import RBF, InputTransform
-from lssvm_fast._tuning.sample import evenly_spaced
 from lssvm_fast._validation import Floats, Indices, Rows, dense
 
 STRETCH = 12  # steps; so many agree by chance only in columns of a few values, and `_holds_throughout` stops those
 LEAST_ROWS = 2 * STRETCH
-LEAST_MOVES = 3  # in a stretch: a sorted column of categories has one
+LEAST_MOVES = 3  # in a stretch, and not all of one size: 0/1 columns match by chance, and sorted categories hardly move
 PLACES = (0.41, 0.73)  # where the stretches are taken, as shares of the rows; not where equal series would meet
 TOLERANCE = 3e-3  # between stretches of length 1, which lets through rounding to float32 or to a few decimals
 LEAST_AGREEMENT = 0.4  # of the steps; the rest may be at dropped rows, or at the joints between several series
 MANY_STEPS, SURE_AGREEMENT = 100, 0.8  # of fewer, the stretch itself is a large part, and more must agree
 MOST_PROBES = 12  # stretches side by side, so that some are whole where rows were dropped
 
-# These bound the work, to some milliseconds.
-MOST_COLUMNS = 256
+# These bound the work, to a few percent of a search's.
+MOST_COLUMNS = 128
 MOST_SHIFT = 400  # a year of days
-MOST_STRETCHES = 50_000
+LEAST_STRETCHES, STRETCHES_PER_ENTRY, MOST_STRETCHES = 8000, 1 / 16, 100_000  # of the kernel matrix
 MOST_CHECKS = 60
 
 
@@ -53,13 +52,16 @@ def _matches(steps: Floats, probes: Indices) -> list[_Match]:
     stretches = sliding_window_view(steps, STRETCH, axis=0)
     centred = stretches - stretches.mean(axis=2, keepdims=True)  # so a steady trend matches nothing
     lengths = np.sqrt(np.einsum("ijk,ijk->ij", centred, centred))
-    moves = np.count_nonzero(stretches[probes], axis=2)
-    is_lively = lengths[probes] > TOLERANCE * np.abs(stretches[probes]).max(axis=2)
-    which_probes, sources = np.nonzero(is_lively & (moves >= LEAST_MOVES))
+    sizes = np.abs(stretches[probes])
+    largest = sizes.max(axis=2)
+    is_varied = np.where(sizes > 0, sizes, np.inf).min(axis=2) < (1 - TOLERANCE) * largest
+    is_lively = is_varied & (np.count_nonzero(sizes, axis=2) >= LEAST_MOVES) & (lengths[probes] > TOLERANCE * largest)
+    which_probes, sources = np.nonzero(is_lively)
     tops = probes[which_probes]
     if not len(sources):
         return []
-    shapes = np.nan_to_num(centred / lengths[:, :, None], posinf=0, neginf=0)
+    shapes = centred / lengths[:, :, None]
+    shapes[~((lengths > 0) & (lengths < np.inf))] = 0
 
     # This kernel is about 1 between equal shapes, and 0 between others.
     likeness = RBF(InputTransform(TOLERANCE**-2)).operator(shapes[tops, sources], brief=True)
@@ -122,6 +124,11 @@ class _Evidence:
         return match.shift if match else None
 
 
+def _spaced(among: int, count: int) -> Indices:
+    """With both ends, one of which is usually the newest lag."""
+    return np.linspace(0, among - 1, count).round().astype(np.intp)
+
+
 @np.errstate(all="ignore")
 def time_order(X: Rows, targets: Floats) -> TimeOrder | None:
     """None unless the rows are windows of a series. `targets` has a column for each quantity, and none for classes."""
@@ -129,9 +136,10 @@ def time_order(X: Rows, targets: Floats) -> TimeOrder | None:
     if size < LEAST_ROWS:
         return None
     features = min(X.shape[1], MOST_COLUMNS)
-    columns = evenly_spaced(features, X.shape[1])
-    outputs = np.unique(np.linspace(0, targets.shape[1] - 1, min(targets.shape[1], MOST_CHECKS)).astype(int))
-    reach = min(MOST_SHIFT, size // 3, MOST_STRETCHES // (2 * (features + len(outputs))))
+    columns = _spaced(X.shape[1], features)
+    outputs = _spaced(targets.shape[1], min(targets.shape[1], MOST_CHECKS))
+    stretches = min(max(int(STRETCHES_PER_ENTRY * size**2), LEAST_STRETCHES), MOST_STRETCHES)
+    reach = min(MOST_SHIFT, size // 3, stretches // (2 * (features + len(outputs))))
     found = None
     for share in PLACES:
         middle = int(share * (size - STRETCH))

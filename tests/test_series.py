@@ -101,6 +101,7 @@ def test_the_newest_row_may_come_first(tmp_path):
 def tables():
     X, y, _ = problem(400, 5)
     line = np.linspace(0, 10, 300)
+    grid = np.array(list(product(np.linspace(0, 1, 10), np.linspace(0, 1, 75))))
     design = np.array(list(product(range(4), range(5), range(3), range(6))))
     one_hot = np.hstack([np.eye(6)[column] for column in design.T])
     return {
@@ -110,6 +111,7 @@ def tables():
         "copied columns": (np.column_stack([X, 2 * X, y]), y),
         "a line": (line[:, None], np.sin(line)),
         "powers": (line[:, None] ** [1, 2, 3], np.exp(line / 5)),
+        "a density on a grid": (grid, np.exp(-30 * ((grid - [0.1, 0.3]) ** 2).sum(axis=1) - 50 * grid[:, 1] ** 4)),
         "a design": (design, design @ [1.0, 2, 3, 4]),
         "a coded design": (one_hot, np.sin(design @ [1.0, 2, 3, 4])),
         "coin tosses": (np.random.default_rng(0).integers(2, size=(40, 250)), y[:40]),

@@ -20,6 +20,7 @@ from lssvm_fast._validation import Floats, Indices, Rows, dense
 STRETCH = 12  # steps; so many agree by chance only in columns of a few values, and `_holds_throughout` stops those
 LEAST_ROWS = 2 * STRETCH
 LEAST_MOVES = 3  # in a stretch, and not all of one size: 0/1 columns match by chance, and sorted categories hardly move
+LEAST_MOVE = 0.02  # of a stretch's largest step; beside a jump, smaller ones would match anything
 PLACES = (0.41, 0.73)  # where the stretches are taken, as shares of the rows; not where equal series would meet
 TOLERANCE = 3e-3  # between stretches of length 1, which lets through rounding to float32 or to a few decimals
 LEAST_AGREEMENT = 0.4  # of the steps; the rest may be at dropped rows, or at the joints between several series
@@ -54,6 +55,7 @@ def _matches(steps: Floats, probes: Indices) -> list[_Match]:
     lengths = np.sqrt(np.einsum("ijk,ijk->ij", centred, centred))
     sizes = np.abs(stretches[probes])
     largest = sizes.max(axis=2)
+    sizes[sizes < LEAST_MOVE * largest[:, :, None]] = 0
     is_varied = np.where(sizes > 0, sizes, np.inf).min(axis=2) < (1 - TOLERANCE) * largest
     is_lively = is_varied & (np.count_nonzero(sizes, axis=2) >= LEAST_MOVES) & (lengths[probes] > TOLERANCE * largest)
     which_probes, sources = np.nonzero(is_lively)

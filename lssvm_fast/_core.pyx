@@ -14,22 +14,24 @@ from lssvm_fast._loops.runtime.scans import (
 from lssvm_fast._loops.smo import SMO
 from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
-from lssvm_fast._loops.tiles.cholesky import CholeskySolve, WoodburySolve, divide, factorize, inverse_root
+from lssvm_fast._loops.tiles.cholesky import divide, factorize, inverse_root
 from lssvm_fast._loops.tiles.dispatch import instruction_set, instruction_sets, set_block_sizes
 from lssvm_fast._loops.tiles.kernel import TiledKernel
 from lssvm_fast._loops.tiles.matrices import PANEL_ROWS, Matrix, SymmetricMatrix
+from lssvm_fast._loops.tiles.neighbours import nearest_earlier
 from lssvm_fast._loops.tiles.operators import DenseOperator, Diagonal, Modified, Operator, PythonOperator
 from lssvm_fast._loops.tiles.points import Points, compress
+from lssvm_fast._loops.tiles.sparse_factor import SparseFactor, Whitened
+from lssvm_fast._loops.tiles.substitution import CholeskySolve, WoodburySolve
 from lssvm_fast._loops.tiles.sweeps import packed_columns
 
 __all__ = [
     "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LDL",
     "LazyGram", "Loop", "Matrix", "Modified", "Operator", "PANEL_ROWS", "PaperSMO", "Points", "PythonOperator", "SMO",
-    "ShrinkingGram", "StoredGram", "SymmetricMatrix", "TiledKernel", "WoodburySolve", "advance_together", "all_finite",
-    "column_moments", "column_spreads", "compress", "count_votes", "distinct_rows", "divide", "extremes", "factorize",
-    "feasible_start", "gather_columns", "get_thread_count", "instruction_set", "instruction_sets", "inverse_root",
-    "is_canonical", "known_state", "normalize_rows", "packed_columns", "place_helpers", "return_freed_memory",
-    "row_norms", "set_block_sizes", "set_process_threads", "set_thread_count", "size_and_asymmetry",
-    "sorted_sparse_columns",
-    "subtract_rank_one",
+    "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
+    "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "count_votes", "distinct_rows",
+    "divide", "extremes", "factorize", "feasible_start", "gather_columns", "get_thread_count", "instruction_set",
+    "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
+    "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "set_block_sizes", "set_process_threads",
+    "set_thread_count", "size_and_asymmetry", "sorted_sparse_columns", "subtract_rank_one",
 ]

@@ -135,7 +135,7 @@ def test_cholesky_and_its_verbs(size, single):
     assert_close(tall.to_array(), solve_triangular(L, normal(150, size).T, lower=True).T, single)
 
 
-@pytest.mark.parametrize("blocks", {*BLOCK_TABLE.values(), (192, 3, 64)})
+@pytest.mark.parametrize("blocks", {*BLOCK_TABLE.values(), (20, 192, 3, 64)})
 def test_every_row_of_block_sizes_gives_the_same_answers(blocks):
     array, X = definite(2700), normal(200, 300)
     _core.set_block_sizes(*blocks)

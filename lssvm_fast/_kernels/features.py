@@ -55,7 +55,7 @@ class FeatureOperator(KernelOperator):
         self.size, self._features = X.shape
         self.is_definite = kernel.is_definite
         self._kernel = kernel
-        self._is_distance = kernel.measure != "dot"
+        self.has_distances = kernel.measure != "dot"
         self._gamma = kernel.gamma if kernel.uses_gamma else 1.0
         self._given = X
 
@@ -68,14 +68,14 @@ class FeatureOperator(KernelOperator):
         if not self._form.is_sparse:
             self.__dict__.pop("_compressed", None)
             self.values_per_row = self._features
-        if not self._is_distance:
+        if not self.has_distances:
             kernel.bound(self._reach(False))  # refuses an overflow now, before any solver meets it
 
     def _forms(self, X: Rows, brief: bool) -> list[Form]:
         """From the fastest to the most accurate. Distances take the first in which the rows do not reach too far."""
         may_be_sparse = (sparse.issparse(X) or not brief) and self._kernel.transform.origin is None
         is_sparse = may_be_sparse and suits_sparse(X)
-        if not self._is_distance or (is_sparse and sparse.issparse(X)):  # sparse distances mend themselves
+        if not self.has_distances or (is_sparse and sparse.issparse(X)):  # sparse distances mend themselves
             return [Form(is_sparse, False)]
         forms = [Form(True, False)] if is_sparse else []
         if self._kernel.measure == "squared" and not brief and self._features > FEW_FEATURES:
@@ -88,7 +88,7 @@ class FeatureOperator(KernelOperator):
         self._reaches: dict[bool, float] = {}
         self._entry_errors: dict[bool, float] = {}
         # The tiles read either the rows as given, or a centred copy that gamma is multiplied into. float32 always does.
-        needs_centre = self._is_distance and not form.is_sparse and not form.by_differences
+        needs_centre = self.has_distances and not form.is_sparse and not form.by_differences
         self._copies_double = needs_centre or not self._kernel.transform.is_plain
 
     # The rows, as the tiles read them
@@ -96,7 +96,7 @@ class FeatureOperator(KernelOperator):
     @lazy
     def _centre(self) -> Floats:
         """Distances do not depend on it, but their rounding does."""
-        if self._is_distance:
+        if self.has_distances:
             return _safe_centre(spaced_rows(self._X), self._kernel.root)
         origin = self._kernel.transform.origin
         return np.zeros(self._features) if origin is None else origin
@@ -152,7 +152,7 @@ class FeatureOperator(KernelOperator):
 
     @lazy
     def bound(self) -> float:
-        return self._kernel.bound(np.inf if self._is_distance else self._reach(False))  # no reach changes a distance's
+        return self._kernel.bound(np.inf if self.has_distances else self._reach(False))  # no reach changes a distance's
 
     @lazy
     def _stored_values(self) -> int:
@@ -178,7 +178,7 @@ class FeatureOperator(KernelOperator):
         if single not in self._entry_errors:  # SMO asks once for each pair of classes
             terms = self.tiled().points.terms
             if not self._form.is_sparse:  # dense sums go a block of features at a time, and then add the blocks
-                terms = min(terms, BLOCKS.depth + terms // BLOCKS.depth)
+                terms = min(terms, BLOCKS.inner_depth + terms // BLOCKS.inner_depth)
             error = self._kernel.entry_error(self._reach(single), terms, self._form.by_differences, single)
             self._entry_errors[single] = float(error)
         return self._entry_errors[single]
@@ -187,7 +187,7 @@ class FeatureOperator(KernelOperator):
 
     @property
     def linear_form(self) -> LinearForm | None:  # type: ignore[override]
-        if self._is_distance or self._kernel.formula is not None:
+        if self.has_distances or self._kernel.formula is not None:
             return None
         return LinearForm(self._features, self._stored_values, self._form.is_sparse)
 
@@ -198,6 +198,9 @@ class FeatureOperator(KernelOperator):
         rows *= self._kernel.root
         return Matrix.from_array(rows)
 
+    def distances(self) -> _core.TiledKernel:
+        return self._with_formula(self.tiled(single=True).points, None)
+
     def measures(self) -> Floats:
         """s, between each pair of the rows."""
         return self._remaining_gamma(False) * self._with_formula(self.tiled().points, None).block()
@@ -207,7 +210,7 @@ class FeatureOperator(KernelOperator):
         if X is self._given:
             return tiled.block()
         others = self._points(X, single)
-        if not self._is_distance:
+        if not self.has_distances:
             their_reach = self._remaining_gamma(single) * others.norms.max()
             self._kernel.bound(np.sqrt(self._reach(False)) * np.sqrt(their_reach))  # refuses an overflow
         return tiled.block(others)

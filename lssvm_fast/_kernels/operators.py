@@ -46,6 +46,7 @@ class LinearForm(NamedTuple):
 class KernelOperator(ABC):
     size: int
     is_definite = False  # known to be positive semi-definite
+    has_distances = False  # its entries fall with a distance between rows, which `distances` gives
     calls_python = False  # so SMO, which cannot, must store K whole
     entry_cost = 0.0  # multiply-adds for an entry's measure, before its formula
     values_per_row = 0  # that `cross_product` makes of each row of its X
@@ -97,6 +98,10 @@ class KernelOperator(ABC):
     def fill(self, matrix: Matrix, index: Indices, left: int) -> None:
         """Write K[:, index] into the matrix's columns from `left` on."""
         self.tiled(matrix.single).fill(matrix, None, index, left)
+
+    def distances(self) -> _core.TiledKernel:
+        """In float32, and up to a factor."""
+        raise NotImplementedError
 
     def linear_factor(self) -> Matrix:
         """X, where there is a `linear_form`."""

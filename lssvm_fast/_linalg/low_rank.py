@@ -7,8 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
+from lssvm_fast import _core
 from lssvm_fast._core import PANEL_ROWS, Diagonal, Matrix, Operator, SymmetricMatrix
 from lssvm_fast._linalg.factors import shifted_cholesky, woodbury
+from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD, neighbourhoods
 from lssvm_fast._machine import BLOCKS
 from lssvm_fast._validation import Floats, Indices
 
@@ -30,6 +32,10 @@ class Source(Protocol):
 
     def fill(self, matrix: Matrix, index: Indices, left: int) -> None: ...
 
+    def tiled(self, single: bool = False) -> _core.TiledKernel: ...
+
+    def distances(self) -> _core.TiledKernel: ...
+
 
 class LowRank:
     """`remainder` is the diagonal of E = K − F Fᵀ. The factor serves any ridge, though one guides its pivots."""
@@ -38,6 +44,7 @@ class LowRank:
         self.single = single
         self.remainder = np.maximum(source.diagonal, 0)
         self._source = source
+        self._shift = SINGLE_SHIFT if single else DOUBLE_SHIFT
         self._pivots = np.empty(0, np.intp)
         self._factor: Matrix | None = None
         self._random = np.random.default_rng(0)
@@ -68,9 +75,8 @@ class LowRank:
         source, old_rank = self._source, self.rank
         added = self._draw(rank - old_rank, ridge)
         pivots = np.concatenate([self._pivots, added])
-        shift = SINGLE_SHIFT if self.single else DOUBLE_SHIFT
-        sizes = np.abs(source.diagonal[pivots]) + SINGLE_ZERO / shift
-        corner = shifted_cholesky(lambda: source.matrix(self.single, pivots), sizes, [shift])
+        sizes = np.abs(source.diagonal[pivots]) + SINGLE_ZERO / self._shift
+        corner = shifted_cholesky(lambda: source.matrix(self.single, pivots), sizes, [self._shift])
         if corner is None:
             return False
         if self._factor is None:
@@ -101,3 +107,14 @@ class LowRank:
         if self._factor is None:
             return Diagonal(1 / (ridge + shift))
         return woodbury(self._factor, ridge + shift)
+
+    def preconditioner_with_remainder(self, ridge: Floats, neighbourhood: int) -> Operator | None:
+        """The inverse of F Fᵀ + R, with a sparse factor for that of R = E + diag(ridge): see `sparse_factor.pyx`."""
+        assert self._factor is not None
+        source = self._source
+        members = neighbourhoods(source.distances(), neighbourhood)
+        factor = _core.SparseFactor(members, source.size, neighbourhood // GROUPS_PER_NEIGHBOURHOOD, self.single)
+        shifted_ridge = ridge + self._shift * source.diagonal
+        whitened = factor.build(source.tiled(self.single), self._factor, shifted_ridge)
+        inner = None if whitened is None else woodbury(whitened, np.ones(source.size))
+        return None if inner is None else _core.Whitened(factor, inner)

@@ -7,7 +7,7 @@ from lssvm_fast._loops.runtime.arrays cimport doubles, positions
 from lssvm_fast._loops.runtime.signals cimport OK
 from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for, rows_in
 from lssvm_fast._loops.tiles.matrices cimport Matrix, SymmetricMatrix
-from lssvm_fast._loops.tiles.panels cimport add_outer, entry_at, product, tile_at
+from lssvm_fast._loops.tiles.panels cimport add_outer, entry_at, few_products, tile_at
 
 
 cdef class GramRows:
@@ -142,7 +142,7 @@ cdef class LazyGram(GramRows):
             place = self.best_without_row(first, labels, scores)
         cdef double* rows = self.kept + self.next_slot * self.size
         self.next_slot = (self.next_slot + self.batch) % self.slots
-        return product(&self.columns.layout, self.gathered, rows, count, False)
+        return few_products(&self.columns.layout, self.gathered, rows, count, False)
 
     cdef int fetch(self, Py_ssize_t first, Py_ssize_t origin, const Py_ssize_t* labels, const double* scores,
                    double* out) noexcept nogil:

@@ -1,7 +1,10 @@
 modules = {
   '': ['cg', 'flr', 'flr_gram', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
   'runtime': ['arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'pool', 'scans', 'signals'],
-  'tiles': ['cholesky', 'dispatch', 'kernel', 'matrices', 'operators', 'panels', 'points', 'sweeps'],
+  'tiles': [
+    'batches', 'cholesky', 'dispatch', 'kernel', 'matrices', 'neighbours', 'operators', 'panels', 'points',
+    'sparse_factor', 'substitution', 'sweeps',
+  ],
 }
 headers = include_directories('runtime', 'tiles')
 foreach folder, names : modules

@@ -26,11 +26,11 @@ from libc.math cimport INFINITY, fabs, isfinite
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions, release
+from lssvm_fast._loops.runtime.heap cimport Leaders, Scored, enter
 from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
 from lssvm_fast._loops.smo_cache cimport Cache, cached_product, cached_square, close_cache, cover, open_cache
 from lssvm_fast._loops.smo_conditions cimport MOST_REFRESHES, optimality
-from lssvm_fast._loops.smo_heap cimport Leaders, Scored, enter
 from lssvm_fast._loops.tiles.interface cimport (
     STEPS_OPTIMAL, STEPS_REMAIN, STEPS_UNBOUNDED, WIDEST_VECTOR, StepStatus, WorkingSet, down_shift, pieces, select,
     up_shift)

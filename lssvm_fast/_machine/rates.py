@@ -8,7 +8,8 @@ from lssvm_fast import _core
 class Blocks(NamedTuple):
     """How the compiled loops cut their work, so that its operands stay in cache."""
 
-    depth: int  # columns of a panel that the innermost loop takes at once; a multiple of 64
+    inner_depth: int  # columns of a panel that the innermost loop takes at once, and keeps in the nearest cache
+    depth: int  # and that a task takes of all its panels at once; a multiple of 64
     task_tiles: int  # a task of a matrix product is at most so many tiles each way
     gram_rows: int  # of a matrix that are transposed at once for its Gram matrix; a multiple of 64
 
@@ -36,9 +37,9 @@ CACHE_BYTES = 16e6  # of the last level that a job can count on, on CPUs of any 
 # "baseline" and "avx2" are the script's, on two cores of an AMD EPYC with AVX2. "avx512" is not: it was fitted to the
 # times of whole jobs on two cores of one with AVX-512, which puts more into its overheads.
 BLOCK_TABLE = {
-    "baseline": Blocks(depth=64, task_tiles=8, gram_rows=512),
-    "avx2": Blocks(depth=64, task_tiles=4, gram_rows=512),
-    "avx512": Blocks(depth=128, task_tiles=4, gram_rows=512),
+    "baseline": Blocks(inner_depth=32, depth=128, task_tiles=4, gram_rows=512),
+    "avx2": Blocks(inner_depth=32, depth=128, task_tiles=4, gram_rows=512),
+    "avx512": Blocks(inner_depth=128, depth=128, task_tiles=4, gram_rows=512),
 }
 # fmt: off
 RATE_TABLE = {

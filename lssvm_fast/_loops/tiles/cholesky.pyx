@@ -1,249 +1,201 @@
-"""Cholesky's method on one triangle of panels, and the solves that use the factor.
+"""Cholesky's method on one triangle of panels, and dividing other matrices by the factor.
 
 With A = L Lᵀ, each tile of L follows from the tiles to its left:
 
     L[p, b] = (A[p, b] − Σ L[p, k] L[b, k]ᵀ over k < b) · L[b, b]⁻ᵀ
 
-Dividing any other matrix by Lᵀ is the same formula, so both share the code. They go left to right, a block of tile
-columns at a time. LAPACK would need the whole square, and its threaded dpotrf crashes on large matrices in some builds.
+Dividing any other matrix by Lᵀ is the same formula, so both share the code:
+
+    for each block of a few tile columns, from left to right
+        finish it: the terms from within the block, and the division      (a task for each panel)
+        subtract its terms from all that lies to its right                (a task for each square of tiles)
+
+Dividing by L itself is its mirror image: the blocks go from right to left, and L's tiles are read across.
+
+Only one thread can factor a block's own diagonal square. So the task that last subtracts from that square comes first,
+and factors it while the other threads go on subtracting. LAPACK would need both triangles, and its threaded dpotrf
+crashes on large matrices in some builds.
 """
-from libc.string cimport memcpy
-
-from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, release
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
-from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for, pieces, rows_in
+from lssvm_fast._loops.runtime.signals cimport OK, check
+from lssvm_fast._loops.tiles.interface cimport PANEL, SUBTRACT, SUBTRACT_LOWER, TILE, panels_for, pieces, rows_in
 from lssvm_fast._loops.tiles.matrices cimport Matrix, SymmetricMatrix
-from lssvm_fast._loops.tiles.operators cimport Operator
-from lssvm_fast._loops.tiles.panels cimport Layout, add_to_diagonal, product, tile_at, tiles_in
-
-cdef enum:
-    TASKS_PER_WORKER = 8  # so that the last one to finish keeps the others waiting only briefly
-    VECTORS_PER_TASK = 16  # that share one pass over the factor
+from lssvm_fast._loops.tiles.panels cimport add_to_diagonal, is_triangle, square_side, tile_at, tiles_in
 
 
-cdef struct Division:  # rows · factor⁻ᵀ
+cdef struct Division:  # rows · factor⁻ᵀ. In Cholesky's method, the rows are the factor
     const Layout* rows
     const Layout* factor
-    Py_ssize_t first, stop  # the block of tile columns that is being worked on
-    Py_ssize_t top, height  # the panels from `top` on are shared out, `height` to a task
     bint upper  # the rows are zero to the left of their diagonal tile
+    bint across  # it is rows · factor⁻¹, and tile columns are counted from the right
+    Py_ssize_t first, stop  # the block of tile columns that is being worked on
+    Py_ssize_t top, bottom  # the panels that it reaches
+    Py_ssize_t side  # of a task's square, and the width of a block
+    bint is_definite  # so far
+
+
+cdef inline Py_ssize_t mirrored(const Division* job, Py_ssize_t block) noexcept nogil:
+    return panels_for(job.factor.rows) - 1 - block
+
+
+cdef void subtract_across(const Division* job, Py_ssize_t panel, Py_ssize_t block, Py_ssize_t first,
+                          Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t k, b = mirrored(job, block)
+    for k in range(mirrored(job, stop) + 1, mirrored(job, first) + 1):
+        job.factor.tiles.multiply_across(
+            tile_at(job.rows, panel, b), tile_at(job.rows, panel, k), tile_at(job.factor, k, b),
+            rows_in(job.factor.rows, k), rows_in(job.rows.rows, panel), PANEL, SUBTRACT)
 
 
 cdef inline void subtract_tiles(const Division* job, Py_ssize_t panel, Py_ssize_t block, Py_ssize_t first,
                                 Py_ssize_t stop) noexcept nogil:
     """The sum's terms for k from `first` to `stop`."""
+    cdef bint is_diagonal = is_triangle(job.rows) and panel == block
     if job.upper:
         first = max(first, panel)
-    if first < stop:
+    if job.across:
+        subtract_across(job, panel, block, first, stop)
+    elif first < stop:
         job.factor.tiles.multiply(
             tile_at(job.rows, panel, block), tile_at(job.rows, panel, first), tile_at(job.factor, block, first),
-            (stop - first) * PANEL, rows_in(job.rows.rows, panel), rows_in(job.factor.rows, block), True)
+            (stop - first) * PANEL, rows_in(job.rows.rows, panel), rows_in(job.factor.rows, block),
+            SUBTRACT_LOWER if is_diagonal else SUBTRACT)
 
 
-cdef void subtract_earlier(const Division* job, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
-    """The bulk of the work: what the finished blocks of columns take from this one."""
-    # As many bytes at a time in either precision.
-    cdef Py_ssize_t depth = job.factor.tiles.blocks.depth // PANEL * sizeof(double) // job.factor.tiles.itemsize
-    cdef Py_ssize_t panel, block, k = 0
-    while k < job.first:
-        for panel in range(top, bottom):
-            for block in range(job.first, min(job.stop, tiles_in(job.rows, panel))):
-                subtract_tiles(job, panel, block, k, min(k + depth, job.first))
-        k += depth
+cdef inline bint divide_tile(const Division* job, Py_ssize_t panel, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t b = mirrored(job, block) if job.across else block
+    cdef Py_ssize_t rows = rows_in(job.rows.rows, panel), columns = rows_in(job.factor.rows, b)
+    if job.across:
+        job.factor.tiles.divide_across(tile_at(job.rows, panel, b), tile_at(job.factor, b, b), rows, columns)
+        return True
+    return job.factor.tiles.divide(tile_at(job.rows, panel, b), tile_at(job.factor, b, b), rows, columns)
 
 
-cdef bint finish_panel(const Division* job, Py_ssize_t panel) noexcept nogil:
-    """The terms from within the block, and the division. False at a pivot that is not positive."""
+cdef bint finish_tiles(const Division* job, Py_ssize_t panel, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """One panel's part of the block from `first` to `stop`. False at a pivot that is not positive."""
     cdef Py_ssize_t block
-    cdef Py_ssize_t first = max(job.first, panel) if job.upper else job.first
-    for block in range(first, min(job.stop, tiles_in(job.rows, panel))):
-        subtract_tiles(job, panel, block, job.first, block)
-        if not job.factor.tiles.divide(tile_at(job.rows, panel, block), tile_at(job.factor, block, block),
-                                       rows_in(job.rows.rows, panel), rows_in(job.factor.rows, block)):
+    if job.upper:
+        first = max(first, panel)
+    for block in range(first, min(stop, tiles_in(job.rows, panel))):
+        subtract_tiles(job, panel, block, first, block)
+        if not divide_tile(job, panel, block):
             return False
     return True
 
 
-cdef int update_diagonal_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Division* job = <Division*>data
-    cdef Py_ssize_t panel = job.stop - 1 - index  # longest first
-    subtract_earlier(job, panel, panel + 1)
+cdef int finish_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Division* job = <Division*>data
+    finish_tiles(job, job.top + index, job.first, job.stop)
     return OK
 
 
-cdef int finish_diagonal_block(void* data, Py_ssize_t index, int worker) noexcept nogil:
-    """Leaves `top` at `stop`, or at the panel whose pivot failed."""
+cdef int factor_next_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """The diagonal square of the block after this one."""
     cdef Division* job = <Division*>data
-    job.top = job.first
-    while job.top < job.stop and finish_panel(job, job.top):
-        job.top += 1
+    cdef Py_ssize_t panel, stop = min(job.stop + job.side, panels_for(job.factor.rows))
+    for panel in range(job.stop, stop):
+        job.is_definite = job.is_definite and finish_tiles(job, panel, job.stop, stop)
     return OK
 
 
-cdef int divide_panels(void* data, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Division* job = <Division*>data
-    cdef Py_ssize_t panel, top = job.top + index * job.height
-    cdef Py_ssize_t bottom = min(top + job.height, panels_for(job.rows.rows))
-    subtract_earlier(job, top, bottom)
-    for panel in range(top, bottom):
-        finish_panel(job, panel)
+cdef int subtract_from_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Division* job = <Division*>data
+    cdef Py_ssize_t squares_down = pieces(job.bottom - job.top, job.side)
+    cdef Py_ssize_t top = job.top + index % squares_down * job.side
+    cdef Py_ssize_t left = job.stop + index // squares_down * job.side
+    cdef Py_ssize_t panel, block, k = job.first
+    # As many bytes at a time in either precision.
+    cdef Py_ssize_t depth = job.factor.tiles.blocks.depth // PANEL * sizeof(double) // job.factor.tiles.itemsize
+    while k < job.stop:
+        for panel in range(top, min(top + job.side, job.bottom)):
+            for block in range(left, min(left + job.side, tiles_in(job.rows, panel))):
+                subtract_tiles(job, panel, block, k, min(k + depth, job.stop))
+        k += depth
+    if index == 0 and is_triangle(job.rows):
+        factor_next_square(data, index, worker)
     return OK
 
 
-cdef int divide_block(Division* job, Py_ssize_t bottom) noexcept nogil:
-    cdef Py_ssize_t panels = bottom - job.top
-    cdef int workers = workers_for(<double>panels * (job.stop - job.first) * job.stop * TILE * PANEL)
-    job.height = max(1, min(job.factor.tiles.blocks.task_tiles, panels // (TASKS_PER_WORKER * workers)))
-    return run_tasks(divide_panels, job, pieces(panels, job.height), workers)
+cdef int finish_block(Division* job) noexcept nogil:
+    cdef Py_ssize_t panels = job.bottom - job.top, width = job.stop - job.first
+    return run_tasks(finish_panel, job, panels, workers_for(0.5 * panels * width * width * TILE * PANEL))
 
 
-cdef Py_ssize_t block_width(const Layout* matrix) noexcept nogil:
-    """Wide blocks use the cache well, but their diagonal part is serial, so it must stay a small share."""
-    cdef Py_ssize_t panels = panels_for(matrix.rows), widest = matrix.tiles.blocks.task_tiles
-    if panels <= 4:  # too little work for a second thread
-        return panels
-    return widest if panels > 10 * widest else min(widest, 2)
+cdef int subtract_block(Division* job) noexcept nogil:
+    cdef Py_ssize_t panels = job.bottom - job.top, blocks = panels_for(job.factor.rows) - job.stop
+    cdef int workers = workers_for(0.5 * panels * blocks * (job.stop - job.first) * TILE * PANEL)
+    return run_tasks(subtract_from_square, job, pieces(panels, job.side) * pieces(blocks, job.side), workers)
+
+
+cdef Division new_division(const Layout* rows, const Layout* factor) noexcept nogil:
+    cdef Py_ssize_t panels = panels_for(rows.rows), blocks = panels_for(factor.rows)
+    cdef int workers = workers_for(<double>panels * blocks * TILE * PANEL)
+    # An average block reaches half of the tile columns, and in a triangle half of the panels too.
+    cdef Py_ssize_t side = square_side(factor.tiles, pieces(panels, 1 + is_triangle(rows)), pieces(blocks, 2), workers)
+    return Division(rows, factor, upper=False, across=False, first=0, stop=0, top=0, bottom=panels, side=side,
+                    is_definite=True)
+
+
+cdef int factor_triangle(const Layout* matrix, bint* is_definite) noexcept nogil:
+    cdef Division job = new_division(matrix, matrix)
+    cdef int code = run_tasks(factor_next_square, &job, 1, 1)  # as a task, for its handling of subnormal numbers
+    while job.stop + job.side < job.bottom and job.is_definite and code == OK:
+        job.first = job.stop
+        job.stop += job.side
+        job.top = job.stop
+        code = finish_block(&job) or subtract_block(&job)
+    is_definite[0] = job.is_definite
+    return code
+
+
+cdef int run_division(Division* job) noexcept nogil:
+    """From the tile column `stop` on."""
+    cdef Py_ssize_t blocks = panels_for(job.factor.rows)
+    cdef int code = OK
+    while job.stop < blocks and code == OK:
+        if job.stop:
+            code = subtract_block(job)
+        job.first = job.stop
+        job.stop = min(job.stop + job.side, blocks)
+        if job.upper:
+            job.bottom = job.stop
+        code = code or finish_block(job)
+    return code
+
+
+cdef int divide_rows(const Layout* rows, const Layout* factor, bint across) noexcept nogil:
+    """rows · factor⁻ᵀ in place; or, if `across`, rows · factor⁻¹."""
+    cdef Division job = new_division(rows, factor)
+    job.across = across
+    return run_division(&job)
 
 
 def factorize(SymmetricMatrix matrix not None):
     """Overwrite the matrix with its factor. Return False, leaving rubbish, if it is not positive definite."""
-    cdef Py_ssize_t panels = panels_for(matrix.size), width = block_width(&matrix.layout)
-    cdef Division job = Division(&matrix.layout, &matrix.layout, first=0, stop=0, top=0, height=1, upper=False)
-    cdef int workers
+    cdef bint is_definite = False
     with nogil:
-        while job.stop < panels:
-            job.first = job.stop
-            job.stop = min(job.stop + width, panels)
-            workers = workers_for(<double>job.first * (job.stop - job.first) * TILE * PANEL)
-            check(run_tasks(update_diagonal_panel, &job, job.stop - job.first, workers))
-            check(run_tasks(finish_diagonal_block, &job, 1, 1))  # as a task, for its handling of subnormal numbers
-            if job.top < job.stop:
-                break
-            check(divide_block(&job, panels))
-    return job.top == panels
+        check(factor_triangle(&matrix.layout, &is_definite))
+    return is_definite
 
 
-def divide(Matrix rows not None, SymmetricMatrix factor not None, Py_ssize_t left=0, bint upper=False):
+def divide(Matrix rows not None, SymmetricMatrix factor not None, Py_ssize_t left=0):
     """rows · factor⁻ᵀ in place. Columns before `left`, a multiple of 64, are done already."""
     factor.check_fit(rows, rows.layout.columns)
-    cdef Py_ssize_t blocks = panels_for(factor.size), panels = panels_for(rows.layout.rows)
-    cdef Py_ssize_t done = max(left, 0) // PANEL
-    cdef Division job = Division(&rows.layout, &factor.layout, first=0, stop=done, top=0, height=1, upper=upper)
+    cdef Division job = new_division(&rows.layout, &factor.layout)
+    job.stop = max(left, 0) // PANEL
     with nogil:
-        while job.stop < blocks:
-            job.first = job.stop
-            job.stop = min(job.stop + job.factor.tiles.blocks.task_tiles, blocks)
-            check(divide_block(&job, min(panels, job.stop) if upper else panels))
+        check(run_division(&job))
 
 
 def inverse_root(SymmetricMatrix factor not None):
     """factor⁻ᵀ, whose product with its own transpose is the matrix's inverse."""
     cdef Matrix root = Matrix(factor.size, factor.size, factor.single)
+    cdef Division job = new_division(&root.layout, &factor.layout)
     cdef Py_ssize_t i
     root.array.fill(0)
     for i in range(factor.size):
         add_to_diagonal(&root.layout, i, 1)
-    divide(root, factor, 0, True)
+    job.upper = True
+    with nogil:
+        check(run_division(&job))
     return root
-
-
-cdef void substitute_forward(const Layout* factor, double* x, Py_ssize_t count) noexcept nogil:
-    """x = L⁻¹ x"""
-    cdef Py_ssize_t n = factor.rows, panel, block, t, rows
-    for panel in range(panels_for(n)):
-        rows = rows_in(n, panel)
-        for block in range(panel):
-            factor.tiles.apply(tile_at(factor, panel, block), rows, PANEL, x + block * PANEL, n, x + panel * PANEL, n,
-                               count, -1)
-        for t in range(count):
-            factor.tiles.substitute(tile_at(factor, panel, panel), rows, x + t * n + panel * PANEL, False)
-
-
-cdef void substitute_backward(const Layout* factor, double* x, Py_ssize_t count) noexcept nogil:
-    """x = L⁻ᵀ x"""
-    cdef Py_ssize_t n = factor.rows, panel, block, t, rows
-    for panel in reversed(range(panels_for(n))):
-        rows = rows_in(n, panel)
-        for t in range(count):
-            factor.tiles.substitute(tile_at(factor, panel, panel), rows, x + t * n + panel * PANEL, True)
-        for block in range(panel):
-            factor.tiles.apply_transposed(tile_at(factor, panel, block), rows, PANEL, x + panel * PANEL, n,
-                                          x + block * PANEL, n, count, -1)
-
-
-cdef struct Substitution:
-    const Layout* factor
-    double* x
-    Py_ssize_t count
-    Py_ssize_t share  # vectors in a task
-    bint forward, backward
-
-
-cdef int substitute_share(void* data, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Substitution* job = <Substitution*>data
-    cdef Py_ssize_t first = index * job.share, count = min(job.share, job.count - first)
-    if job.forward:
-        substitute_forward(job.factor, job.x + first * job.factor.rows, count)
-    if job.backward:
-        substitute_backward(job.factor, job.x + first * job.factor.rows, count)
-    return OK
-
-
-cdef int substitute(const Layout* factor, double* x, Py_ssize_t count, bint forward, bint backward) noexcept nogil:
-    cdef int workers = workers_for(<double>factor.rows * factor.rows * count)
-    cdef Py_ssize_t share = max(1, min(<Py_ssize_t>VECTORS_PER_TASK, pieces(count, workers)))
-    cdef Substitution job = Substitution(factor, x, count, share, forward, backward)
-    return run_tasks(substitute_share, &job, pieces(count, share), workers)
-
-
-cdef class CholeskySolve(Operator):
-    """The inverse of factor · factorᵀ. Without `forward`, it is factor⁻ᵀ alone; without `backward`, factor⁻¹."""
-    cdef SymmetricMatrix factor
-    cdef bint forward, backward
-
-    def __init__(self, SymmetricMatrix factor not None, bint forward=True, bint backward=True):
-        self.size = factor.size
-        self.factor = factor
-        self.forward = forward
-        self.backward = backward
-
-    cdef int apply(self, const double* x, double* out, Py_ssize_t count) noexcept nogil:
-        memcpy(out, x, count * self.size * sizeof(double))
-        return substitute(&self.factor.layout, out, count, self.forward, self.backward)
-
-
-cdef class WoodburySolve(Operator):
-    """The inverse of F Fᵀ + D, given F, the diagonal D, and the Cholesky factor of M = I + Fᵀ D⁻¹ F:
-
-        (F Fᵀ + D)⁻¹ x = D⁻¹ (x − F M⁻¹ Fᵀ D⁻¹ x)
-    """
-    cdef Matrix low_rank
-    cdef SymmetricMatrix factor
-    cdef object array
-    cdef const double* diagonal
-
-    def __init__(self, Matrix low_rank not None, diagonal, SymmetricMatrix factor not None):
-        factor.check_fit(low_rank, low_rank.layout.columns)
-        self.size = low_rank.layout.rows
-        self.low_rank = low_rank
-        self.factor = factor
-        self.array = diagonal
-        self.diagonal = doubles(diagonal, self.size)
-
-    cdef int apply(self, const double* x, double* out, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t t, i, n = self.size
-        cdef double* reduced = <double*>allocate(count * self.factor.size * sizeof(double))
-        if not reduced:
-            return NO_MEMORY
-        for t in range(count):
-            for i in range(n):
-                out[t * n + i] = x[t * n + i] / self.diagonal[i]
-        cdef int code = product(&self.low_rank.layout, out, reduced, count, True)
-        code = code or substitute(&self.factor.layout, reduced, count, True, True)
-        code = code or product(&self.low_rank.layout, reduced, out, count, False)
-        for t in range(count):
-            for i in range(n):
-                out[t * n + i] = (x[t * n + i] - out[t * n + i]) / self.diagonal[i]
-        release(reduced)
-        return code

@@ -33,8 +33,8 @@ cdef Formula formula_named(str name, bint single) except? NULL:
     return <Formula>PyCapsule_GetPointer(build.FORMULAS[name], NULL)
 
 
-def set_block_sizes(Py_ssize_t depth, Py_ssize_t task_tiles, Py_ssize_t gram_rows):
-    """`_machine.py` calls this at import, with its table's row for the instruction set."""
-    if min(depth, task_tiles, gram_rows) < 1 or depth % PANEL or gram_rows % PANEL:
-        raise ValueError(f"Block sizes must be positive, and those that count rows or columns multiples of {PANEL}.")
-    single_tiles.blocks = double_tiles.blocks = BlockSizes(depth, task_tiles, gram_rows)
+def set_block_sizes(Py_ssize_t inner_depth, Py_ssize_t depth, Py_ssize_t task_tiles, Py_ssize_t gram_rows):
+    """`_machine/rates.py` calls this at import, with its table's row for the instruction set."""
+    if min(inner_depth, depth, task_tiles, gram_rows) < 1 or depth % PANEL or gram_rows % PANEL:
+        raise ValueError(f"Block sizes must be positive, and depth and gram_rows multiples of {PANEL}.")
+    single_tiles.blocks = double_tiles.blocks = BlockSizes(inner_depth, depth, task_tiles, gram_rows)

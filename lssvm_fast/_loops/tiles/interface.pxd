@@ -9,8 +9,12 @@ cdef enum:
     PANEL = 64
     TILE = 4096
 
-cdef struct BlockSizes:  # see _machine.py
-    Py_ssize_t depth, task_tiles, gram_rows
+cdef struct BlockSizes:  # see _machine/rates.py
+    Py_ssize_t inner_depth, depth, task_tiles, gram_rows
+
+cdef enum Update:  # of a tile, by a product
+    ADD, SUBTRACT
+    SUBTRACT_LOWER  # what lies above the tile's diagonal is not needed
 
 
 # Kernels. A tile is made in two stages: a measure of each pair of rows, and then a formula of that measure.
@@ -99,12 +103,21 @@ cdef struct Tiles:
     void (*pack)(Packed* packed, Selection rows) noexcept nogil
     void (*evaluate)(const KernelSpec* spec, Packed* packed, Selection columns, void* tile) noexcept nogil
     # matrix_tiles.pxi
+    void (*multiply)(void* tile, const void* left, const void* right, Py_ssize_t depth, Py_ssize_t rows,
+                     Py_ssize_t columns, Update update) noexcept nogil
+    void (*multiply_across)(void* tile, const void* left, const void* right, Py_ssize_t depth, Py_ssize_t rows,
+                            Py_ssize_t columns, Update update) noexcept nogil
+    bint (*divide)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
+    void (*divide_across)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
+    # moves.pxi
     void (*export)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* out, Py_ssize_t stride,
                    bint row_major) noexcept nogil
+    void (*read_rows)(const double* array, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t columns,
+                      void* tile) noexcept nogil
+    void (*write_rows)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, double* array,
+                       Py_ssize_t stride) noexcept nogil
     void (*transpose)(const void* tile, const double* row_scale, Py_ssize_t rows, void* out) noexcept nogil
-    void (*multiply)(void* tile, const void* left, const void* right, Py_ssize_t depth, Py_ssize_t rows,
-                     Py_ssize_t columns, bint subtract) noexcept nogil
-    bint (*divide)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
+    # vector_tiles.pxi
     void (*substitute)(const void* factor, Py_ssize_t size, double* x, bint transposed) noexcept nogil
     void (*apply)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x, Py_ssize_t x_stride,
                   double* y, Py_ssize_t y_stride, Py_ssize_t count, double sign) noexcept nogil

@@ -56,9 +56,9 @@ cdef class TiledKernel(Operator):
         cdef Selection everything = select(self.kernel.rows, NULL, self.size)
         return product(&self.kernel, everything, everything, x, out, count)
 
-    def block(self, Points others=None):
-        """k(others, own) as an array. None stands for the kernel's own points."""
-        cdef Selection first = self.selection(others, None), second = self.selection(None, None)
+    def block(self, Points others=None, rows=None, index=None):
+        """k(others[rows], own[index]) as an array. None stands for the kernel's own points, or for all."""
+        cdef Selection first = self.selection(others, rows), second = self.selection(None, index)
         result = np.empty((first.count, second.count), np.float32 if self.points.single else np.float64)
         cdef void* out = cnp.PyArray_DATA(result)
         with nogil:

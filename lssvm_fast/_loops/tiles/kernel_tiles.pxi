@@ -2,7 +2,6 @@
 
 cdef enum:
     PACKED_AT_ONCE = 32  # features, so that the part of the panel that is being written stays in cache
-    SPARSE_STRIPS = 8  # vectors of totals that fit in any CPU's registers
 
 # ‖x‖² + ‖z‖² − 2 xᵀz has lost four bits or more where it comes to less than this share of the norms.
 cdef double CANCELLED_SHARE = 1 / 16.0
@@ -91,7 +90,7 @@ cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, 
     cdef const real* sources[GROUP]
     cdef Py_ssize_t k = 0, first, c, length, line
     while k < rows.features:
-        length = min(rows.features - k, table.blocks.depth)
+        length = min(rows.features - k, table.blocks.inner_depth)
         for first in range(0, columns, 4):
             for c in range(GROUP):
                 sources[c] = <const real*>rows.values + ids[first + c] * rows.features + k
@@ -106,7 +105,7 @@ cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, 
 cdef inline void sparse_column(bint absolute, int strips, const real* panel, const int32_t* slots,
                                const real* values, Py_ssize_t count, real* out) noexcept nogil:
     """Overlap of a sparse row with the packed ones, such that distance = norm + norm - 2 overlap."""
-    cdef vec totals[SPARSE_STRIPS]
+    cdef vec totals[MOST_STRIPS]
     cdef vec value, loaded
     cdef Py_ssize_t k, s
     for s in range(strips):
@@ -125,7 +124,7 @@ cdef inline void sparse_column(bint absolute, int strips, const real* panel, con
 
 cdef inline void sparse_terms(bint absolute, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
                               Py_ssize_t columns, real* tile) noexcept nogil:
-    cdef int strips = min(<int>SPARSE_STRIPS, PANEL // LANES)
+    cdef int strips = min(<int>MOST_STRIPS, PANEL // LANES)
     cdef const real* panel = <const real*>packed.panel
     cdef const real* values
     cdef const int32_t* slots
@@ -221,14 +220,6 @@ cdef inline void measure_pairs(const KernelSpec* spec, const Packed* packed, con
         dense_terms(ADD_PRODUCT, packed, others, ids, columns, tile)
     if spec.measure != DOT_PRODUCT:
         distances_from_overlaps(spec, packed, others, ids, columns, tile)
-
-
-cdef void clear_padding(real* tile, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t c
-    if rows < PANEL:
-        for c in range(columns):
-            memset(tile + c * PANEL + rows, 0, (PANEL - rows) * sizeof(real))
-    memset(tile + columns * PANEL, 0, (PANEL - columns) * PANEL * sizeof(real))
 
 
 cdef void evaluate(const KernelSpec* spec, Packed* packed, Selection others, void* tile) noexcept nogil:

@@ -8,10 +8,10 @@ cimport numpy as cnp
 
 from lssvm_fast._loops.runtime.arrays cimport aligned_empty, doubles
 from lssvm_fast._loops.runtime.signals cimport check
+from lssvm_fast._loops.tiles.batches cimport product, read_array
 from lssvm_fast._loops.tiles.dispatch cimport tiles_for
 from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for
-from lssvm_fast._loops.tiles.panels cimport (
-    add_gram, add_outer, add_to_diagonal, copy_triangle, entry_at, product, squared_norms)
+from lssvm_fast._loops.tiles.panels cimport add_gram, add_outer, add_to_diagonal, copy_triangle, entry_at, squared_norms
 
 cnp.import_array()
 
@@ -30,8 +30,12 @@ cdef class Matrix:
 
     @staticmethod
     def from_array(array, bint single=False):
-        matrix = Matrix(array.shape[0], array.shape[1], single)
-        matrix.set_block(0, 0, array)
+        cdef Matrix matrix = Matrix(array.shape[0], array.shape[1], single)
+        cdef bint by_columns = array.flags.f_contiguous and not single
+        array = np.ascontiguousarray(array.T if by_columns else array, np.float64)
+        cdef const double* values = doubles(array, array.size)
+        with nogil:
+            check(read_array(values, &matrix.layout, by_columns))
         return matrix
 
     def set_block(self, Py_ssize_t top, Py_ssize_t left, block):

@@ -1,4 +1,7 @@
-from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, Tiles, panels_for
+from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, Tiles, panels_for, pieces
+
+cdef enum:
+    TASKS_PER_WORKER = 8  # so that the last one to finish keeps the others waiting only briefly
 
 cdef struct Layout:  # a matrix as panels, one after another
     const Tiles* tiles
@@ -35,8 +38,19 @@ cdef inline void add_to_diagonal(const Layout* matrix, Py_ssize_t row, double va
         (<double*>tile)[row % PANEL * (PANEL + 1)] += value
 
 
-cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil
+cdef inline Py_ssize_t square_side(const Tiles* tiles, Py_ssize_t panels, Py_ssize_t blocks,
+                                   int workers) noexcept nogil:
+    """For tasks that share out so many tiles. Large squares use the cache well, but each worker needs several."""
+    cdef Py_ssize_t side = tiles.blocks.task_tiles
+    while workers > 1 and side > 1 and pieces(panels, side) * pieces(blocks, side) < TASKS_PER_WORKER * workers:
+        side -= 1
+    return side
+
+
+cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssize_t count,
+                      bint transposed) noexcept nogil
 cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
 cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil
+cdef int transpose(const Layout* source, const Layout* target) noexcept nogil
 cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil
 cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil

@@ -6,7 +6,7 @@ from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
-from lssvm_fast._loops.tiles.interface cimport pieces, rows_in
+from lssvm_fast._loops.tiles.interface cimport ADD, SUBTRACT, Update, pieces, rows_in
 
 # Multiply-adds that take as long as these do for one entry. They only decide how many threads are worth waking.
 cdef double READ_COST = 3, COPY_COST = 8, TRANSPOSE_COST = 16
@@ -40,7 +40,8 @@ cdef int multiply_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil
     return OK
 
 
-cdef int product(const Layout* matrix, const double* x, double* out, Py_ssize_t count, bint transposed) noexcept nogil:
+cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssize_t count,
+                      bint transposed) noexcept nogil:
     """The matrix or its transpose times `count` vectors. A triangle stands for the symmetric matrix."""
     cdef Product job
     job.matrix = matrix
@@ -65,7 +66,7 @@ cdef struct Outer:
     Py_ssize_t skipped
     Py_ssize_t side  # a task is a square of so many tiles each way
     Py_ssize_t squares  # each way
-    bint subtract
+    Update update
 
 
 cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
@@ -81,7 +82,7 @@ cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nog
                 triangle.tiles.multiply(
                     tile_at(triangle, panel, block), tile_at(job.factor, panel, k // PANEL),
                     tile_at(job.factor, block, k // PANEL), depth, rows_in(triangle.rows, panel),
-                    rows_in(triangle.rows, block), job.subtract)
+                    rows_in(triangle.rows, block), job.update)
         k += depth
     return OK
 
@@ -89,9 +90,9 @@ cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nog
 cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=0) noexcept nogil:
     """triangle ± factor · factorᵀ, but for the first `skipped` panels and blocks of columns."""
     cdef Py_ssize_t panels = panels_for(triangle.rows) - skipped
-    cdef Py_ssize_t side = max(1, min(triangle.tiles.blocks.task_tiles, panels // 4))  # ten tasks or more
-    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), subtract)
     cdef int workers = workers_for(0.25 * panels * panels * TILE * factor.columns)
+    cdef Py_ssize_t side = square_side(triangle.tiles, panels, pieces(panels, 2), workers)
+    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), SUBTRACT if subtract else ADD)
     return run_tasks(add_outer_square, &job, job.squares * job.squares, workers)
 
 
@@ -102,14 +103,24 @@ cdef struct Transposition:
     Layout target
 
 
-cdef int transpose_block(void* data, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Transposition* job = <Transposition*>data
-    cdef Py_ssize_t k, panel
-    for k in range(panels_for(job.target.columns)):
-        panel = job.first_panel + k
-        job.source.tiles.transpose(tile_at(job.source, panel, block), job.row_scale + panel * PANEL,
-                                   rows_in(job.source.rows, panel), tile_at(&job.target, block, k))
+cdef int transpose_tile(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Transposition* job = <Transposition*>data
+    cdef Py_ssize_t block = index // panels_for(job.target.columns), k = index % panels_for(job.target.columns)
+    cdef Py_ssize_t panel = job.first_panel + k
+    cdef const double* scale = job.row_scale + panel * PANEL if job.row_scale else NULL
+    job.source.tiles.transpose(tile_at(job.source, panel, block), scale, rows_in(job.source.rows, panel),
+                               tile_at(&job.target, block, k))
     return OK
+
+
+cdef int run_transposition(Transposition* job) noexcept nogil:
+    cdef int workers = workers_for(TRANSPOSE_COST * job.target.rows * job.target.columns)
+    return run_tasks(transpose_tile, job, panels_for(job.target.rows) * panels_for(job.target.columns), workers)
+
+
+cdef int transpose(const Layout* source, const Layout* target) noexcept nogil:
+    cdef Transposition job = Transposition(source, NULL, 0, target[0])
+    return run_transposition(&job)
 
 
 cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil:
@@ -120,12 +131,11 @@ cdef int add_gram(const Layout* triangle, const Layout* source, const double* ro
         return NO_MEMORY
     cdef Layout target = Layout(tiles=source.tiles, data=room, rows=source.columns, columns=0, width=height // PANEL)
     cdef Transposition job = Transposition(source, row_scale, 0, target)
-    cdef int workers, code = OK
+    cdef int code = OK
     while first < source.rows and code == OK:
         job.first_panel = first // PANEL
         job.target.columns = min(source.rows - first, height)
-        workers = workers_for(TRANSPOSE_COST * source.columns * job.target.columns)
-        code = run_tasks(transpose_block, &job, blocks, workers) or add_outer(triangle, &job.target, False)
+        code = run_transposition(&job) or add_outer(triangle, &job.target, False)
         first += height
     release(room)
     return code

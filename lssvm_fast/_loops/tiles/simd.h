@@ -17,13 +17,17 @@ typedef uint64_t real_bits;
 
 /* STRIPS x 4 accumulators, and their operands, fit in the registers. */
 #if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64, STRIPS = 4 };
+#define VECTOR_BYTES 64
+#define STRIPS 4
 #elif defined(__AVX2__)
-enum { VECTOR_BYTES = 32, STRIPS = 2 };
+#define VECTOR_BYTES 32
+#define STRIPS 2
 #elif defined(__aarch64__)
-enum { VECTOR_BYTES = 16, STRIPS = 4 };
+#define VECTOR_BYTES 16
+#define STRIPS 4
 #else
-enum { VECTOR_BYTES = 16, STRIPS = 2 };
+#define VECTOR_BYTES 16
+#define STRIPS 2
 #endif
 enum { LANES = VECTOR_BYTES / sizeof(real) };
 
@@ -73,6 +77,23 @@ static inline real largest_lane(vec a) {
     return best;
 }
 #endif
+
+/* a[0], b[0], a[1], b[1], ... from the vectors' low halves, or from their high ones. Compilers see the shuffle. */
+#define ZIP_1(i) a[i], b[i]
+#define ZIP_2(i) ZIP_1(i), ZIP_1(i + 1)
+#define ZIP_4(i) ZIP_2(i), ZIP_2(i + 2)
+#define ZIP_8(i) ZIP_4(i), ZIP_4(i + 4)
+#if VECTOR_BYTES * 4 / REAL_BITS == 1
+#define ZIP ZIP_1
+#elif VECTOR_BYTES * 4 / REAL_BITS == 2
+#define ZIP ZIP_2
+#elif VECTOR_BYTES * 4 / REAL_BITS == 4
+#define ZIP ZIP_4
+#else
+#define ZIP ZIP_8
+#endif
+static inline vec zip_low(vec a, vec b) { return (vec){ZIP(0)}; }
+static inline vec zip_high(vec a, vec b) { return (vec){ZIP(LANES / 2)}; }
 
 /* Loops unroll into registers only where their constant arguments are propagated. */
 #undef CYTHON_INLINE

@@ -4,7 +4,6 @@ Run it on an idle machine. Set LSSVM_FAST_ISA to measure a narrower instruction 
 """
 
 import timeit
-from itertools import product
 from statistics import geometric_mean
 
 import numpy as np
@@ -14,12 +13,18 @@ from lssvm_fast import _core
 from lssvm_fast._exact import Settings, Workspace, solve_lssvm
 from lssvm_fast._kernels import make_kernel
 from lssvm_fast._linalg import Diagonal, Matrix, SymmetricMatrix, cholesky
-from lssvm_fast._machine import CACHE_BYTES, INSTRUCTION_SET, Blocks, Budget, Rates
+from lssvm_fast._machine import BLOCKS, CACHE_BYTES, INSTRUCTION_SET, Budget, Rates
 
 LARGE = 5000  # rows, whose triangle is far past any cache
 CACHED = int((CACHE_BYTES / 8) ** 0.5)  # rows, whose triangle fills half of it
 FEATURES = 16
 TARGETS = 16
+BLOCK_CHOICES = {
+    "inner_depth": (16, 32, 64, 128),
+    "task_tiles": (2, 4, 6, 8),
+    "depth": (64, 128, 256),
+    "gram_rows": (256, 512, 1024),
+}
 random = np.random.default_rng(0)
 
 
@@ -54,8 +59,10 @@ def measure_blocks():
         gram_time = seconds(lambda: gram.add_gram(tall, np.ones(8000)), 3)
         return geometric_mean([*map(factoring, systems), gram_time, seconds(wide.matrix, 3)])
 
-    best = min((Blocks(depth, tiles, 512) for depth, tiles in product((64, 128, 256), (2, 4, 8))), key=time_with)
-    return min((best._replace(gram_rows=rows) for rows in (256, 512, 1024)), key=time_with)
+    best = BLOCKS
+    for name, values in BLOCK_CHOICES.items():  # each suits its own cache, and so is chosen apart
+        best = min((best._replace(**{name: value}) for value in values), key=time_with)
+    return best
 
 
 def product_time(operator, vectors=1, repeats=9):

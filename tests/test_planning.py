@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lssvm_fast._exact.costs import Costs, Facts
-from lssvm_fast._exact.planning import Known, Measure, OldFactor, Plan, next_step
+from lssvm_fast._exact.planning import next_step
 from lssvm_fast._exact.spectrum import Sketch
+from lssvm_fast._exact.steps import Known, Measure, OldFactor, Plan
 from lssvm_fast._kernels import LinearForm
 from lssvm_fast._linalg import SymmetricMatrix
 from lssvm_fast._machine.rates import RATE_TABLE

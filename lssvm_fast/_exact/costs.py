@@ -6,11 +6,11 @@ of problems like those in `benchmarks/test_auto_sweep.py`, which shows what they
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lssvm_fast._kernels import SINGLE_ROUNDING, LinearForm
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import RANK_UNIT, LowRank, SymmetricMatrix
+from lssvm_fast._linalg import GROUPS_PER_NEIGHBOURHOOD, RANK_UNIT, LowRank, SymmetricMatrix
 from lssvm_fast._machine import CACHE_BYTES, Rates
 
 # Vectors that a solve holds at its fullest: for each target (CG's five, the targets as given and as scaled, the
@@ -18,15 +18,22 @@ from lssvm_fast._machine import CACHE_BYTES, Rates
 VECTORS_PER_TARGET, SHARED_VECTORS = 14, 12
 
 RIDGE_RANGE = (1e-20, 1e20)  # that float32 can hold, with its square
-USEFUL_SINGLE_PRODUCTS = 3e-3  # of `single_error`; beyond, the rounds cost more than float32 saves (fitted)
+USEFUL_SINGLE_PRODUCTS = 2e-2  # of `single_error`; beyond, the rounds cost more than float32 saves (fitted)
 USEFUL_SINGLE_FACTOR = 0.3  # of `single_error`; beyond, the float32 factorisation is likely to fail
 ROUND_GAINS = (2e-5, 0.1)  # float32's own sums allow no better; and a round that gains less is not worth its check
-RESTART_STEPS = 2  # that a new round loses, for each RESTART_LENGTH steps of the run and once more (fitted)
-RESTART_LENGTH = 40
-SUBSTITUTION_READS = 3  # two passes over the factor, on one thread, take as long as so many threaded products (fitted)
+RESTART_STEPS = 2.5  # that a new round loses (fitted)
+SUBSTITUTION_READS = 2.2  # the two passes over a factor take as long as so many products (fitted)
 STEP_OVERHEAD = 1 / 20  # of a round's Python: what a CG step spends on waking the threads (fitted)
 TRANSPOSING_WRITES = 5  # a transposed copy strides through memory, and takes as long as so many plain ones (fitted)
 MOST_RANK = 1 / 2  # of the rows. Woodbury's n r² / 2 + r³ / 6 is then nearly the n³ / 6 of a whole factor
+# K is stored only if that saves a tenth of the time for each gigabyte that it takes, or a quarter.
+HANDICAP_PER_BYTE, MOST_HANDICAP = 0.1 / 2**30, 0.25
+
+# With a sparse factor, CG's steps go as powers of those that it takes without, and of the number of neighbourhoods
+# that would hold all rows (fitted; usually within a factor of 1.7).
+LEAST_STEPS = 3
+SPARSE_STEPS, STEPS_POWER, NEIGHBOURHOODS_POWER = 0.17, 0.87, 0.45
+SEARCH_COST = 12  # multiply-adds for each pair of rows, beyond their distance: copying it, and comparing
 
 
 def vector_bytes(size: int, count: int) -> int:
@@ -47,6 +54,10 @@ class Facts(NamedTuple):
     entry_cost: float  # multiply-adds for an entry's measure
     allows_single: bool
     linear_form: LinearForm | None = None
+    has_distances: bool = False  # which a sparse factor needs
+    threads: int = 1
+    stiffness: float = 0.0  # what K adds to the ridge in most directions, where that is known
+    slowness: float = 1.0  # how many times its forecast steps CG has been seen to need
 
 
 class Products(NamedTuple):
@@ -67,6 +78,14 @@ class Way(NamedTuple):
     each_step: float
     restarts: int  # rounds after the first
     once: float  # storing K, and the float64 check after each round
+
+
+class Shape(NamedTuple):
+    """Of a low-rank preconditioner."""
+
+    rank: int
+    single: bool
+    neighbourhood: int = 0  # of its remainder's sparse factor, if it has one
 
 
 class Iteration(NamedTuple):
@@ -95,12 +114,20 @@ class Costs:
     def single_error(self) -> float:
         """About how much of a residual is left after a perfect solve with K rounded to float32.
 
-        Independent errors of size e in a matrix's entries have a norm of about e √n, and ‖Z⁻¹‖ is at most 1 / ridge.
+        Independent errors of size e in a matrix's entries have a norm of about e √n, and Z⁻¹ enlarges
+        them by about 1 / (ridge + stiffness).
         """
         facts = self.facts
         if not (facts.allows_single and RIDGE_RANGE[0] < facts.least_ridge <= facts.most_ridge < RIDGE_RANGE[1]):
             return math.inf
-        return SINGLE_ROUNDING * facts.bound * math.sqrt(self.size) / facts.least_ridge
+        return SINGLE_ROUNDING * facts.bound * math.sqrt(self.size) / (facts.least_ridge + facts.stiffness)
+
+    def given(self, **facts: Any) -> "Costs":
+        return Costs(self.facts._replace(**facts), self.rates)
+
+    def with_single_error(self, measured: float) -> "Costs":
+        stiffness = self.single_error / measured * (self.facts.least_ridge + self.facts.stiffness)
+        return self.given(stiffness=stiffness - self.facts.least_ridge)
 
     @property
     def round_gain(self) -> float:
@@ -162,10 +189,10 @@ class Costs:
         options = []
         for way in self._ways:
             if way.bytes <= max(memory, 0) and (may_be_single or not way.products.single):
-                lost_steps = way.restarts * RESTART_STEPS * (1 + steps / RESTART_LENGTH)
-                cost = way.once + (steps + lost_steps) * (way.each_step + preconditioner + overhead)
-                options.append(Iteration(cost, way.products))
-        return min(options)
+                cost = way.once + (steps + RESTART_STEPS * way.restarts) * (way.each_step + preconditioner + overhead)
+                handicap = 1 + min(HANDICAP_PER_BYTE * way.bytes, MOST_HANDICAP)
+                options.append((handicap * cost, Iteration(cost, way.products)))
+        return min(options)[1]
 
     # Whole factors
 
@@ -220,16 +247,40 @@ class Costs:
         probing = 6 * self.rates.python_round + 8 * self.rates.cg_row * self.size  # and drawing the rows (fitted)
         return (new_columns + moving + arithmetic) * self._speed(single) + probing
 
-    def low_rank_steps(self, spread: float) -> float:
+    def low_rank_steps(self, spread: float, neighbourhood: int = 0) -> float:
         """CG's steps grow with the digits, and with the root of the condition number, 1 + spread.
 
         The constants are fitted to eight digits, over kernels, ranks and C. They are usually within a factor of 1.5.
         """
-        return self.digits / 8 * (3 + 10 * math.sqrt(spread))
+        steps = 10 * math.sqrt(spread)
+        if neighbourhood:
+            steps = min(steps, SPARSE_STEPS * steps**STEPS_POWER * (self.size / neighbourhood) ** NEIGHBOURHOODS_POWER)
+        return self.digits / 8 * (LEAST_STEPS + self.facts.slowness * steps)
 
-    def iterating_on_low_rank(self, rank: int, steps: float, single: bool, may_be_single: bool = True) -> Iteration:
-        room = self.facts.memory - LowRank.bytes_for(self.size, rank, single, growing=False)
-        # Two passes over the factor, and the small substitutions, which are all latency (fitted).
-        preconditioner = 2 * self.reading(self.size * rank, single) + 10 * rank**2
-        iteration = self.iterating(steps, preconditioner, room, may_be_single)
-        return Iteration(iteration.cost + self._woodbury(rank, single), iteration.products)
+    def _sparse_factor(self, shape: Shape) -> float:
+        """Finding the neighbourhoods, and each group's work: see `sparse_factor.pyx`."""
+        rank, single, size = shape
+        groups = self.size * GROUPS_PER_NEIGHBOURHOOD / size
+        searching = self.entries * (self.facts.entry_cost + SEARCH_COST) * self.rates.single
+        remainder = size * (size + RANK_UNIT) / 2 * (self._entry + rank)
+        factoring = size**2 * (size + 3 * RANK_UNIT) / 6
+        dividing = size * (size + RANK_UNIT) / 2 + size * rank  # G and W, for each row
+        moving = (size + (2 + GROUPS_PER_NEIGHBOURHOOD) * rank) * self.rates.write
+        arithmetic = groups * (remainder + factoring) + self.size * (dividing + moving)
+        return searching + groups * self.rates.python_round + arithmetic * self._speed(single)
+
+    def building(self, shape: Shape) -> float:
+        """The preconditioner, from a factor that has been grown."""
+        return self._woodbury(shape.rank, shape.single) + (self._sparse_factor(shape) if shape.neighbourhood else 0)
+
+    def iterating_on_low_rank(self, shape: Shape, steps: float, may_be_single: bool = True) -> Iteration:
+        rank, single, neighbourhood = shape
+        held = LowRank.bytes_for(self.size, rank, single, growing=False)
+        if neighbourhood:
+            held = LowRank.bytes_with_remainder(self.size, rank, single, neighbourhood, self.facts.threads)
+            if held > self.facts.memory:
+                return Iteration(math.inf, ON_THE_FLY)
+        # Two passes over each factor, and the small substitutions, which are all latency (fitted).
+        preconditioner = 2 * self.reading(self.size * (rank + neighbourhood), single) + 10 * rank**2
+        iteration = self.iterating(steps, preconditioner, self.facts.memory - held, may_be_single)
+        return Iteration(self.building(shape) + iteration.cost, iteration.products)

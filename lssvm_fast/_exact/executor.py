@@ -9,10 +9,12 @@ import numpy as np
 
 from lssvm_fast._exact.bordered import ldl_corrector
 from lssvm_fast._exact.costs import Costs, Facts, Products
-from lssvm_fast._exact.planning import TINY, Known, Measure, OldFactor, Plan, after_failure, next_step
+from lssvm_fast._exact.low_rank_plans import after_slow_run, with_known_error
+from lssvm_fast._exact.planning import TINY, after_failure, next_step
 from lssvm_fast._exact.spectrum import Sketch, sketch_of
+from lssvm_fast._exact.steps import Known, Measure, OldFactor, Plan
 from lssvm_fast._exact.system import LSSVMSystem
-from lssvm_fast._kernels import KernelOperator, not_definite
+from lssvm_fast._kernels import SINGLE_ROUNDING, KernelOperator, not_definite
 from lssvm_fast._linalg import (
     Cholesky,
     Corrector,
@@ -23,7 +25,7 @@ from lssvm_fast._linalg import (
     shifted_cholesky,
     woodbury,
 )
-from lssvm_fast._machine import RATES, Budget
+from lssvm_fast._machine import RATES, Budget, thread_count
 from lssvm_fast._validation import Floats
 
 ADVICE = "Raise max_memory, or use SparseLSSVMClassifier or SparseLSSVMRegressor."
@@ -66,6 +68,8 @@ def measure_facts(system: LSSVMSystem, tol: float, memory: float) -> Facts:
         entry_cost=operator.entry_cost,
         allows_single=allows_single,
         linear_form=operator.linear_form,
+        has_distances=operator.has_distances and allows_single,
+        threads=thread_count(),
     )
 
 
@@ -89,13 +93,16 @@ class Executor:
                 continue
             if step.inverse == "ldl" and not direct:
                 raise not_definite("pcg")
-            corrector = self.corrector(step)
+            corrector = self.corrector(step, known.sketch)
             if corrector is None:
                 seems_indefinite = step.inverse == "new factor"
             else:
                 yield step.name, corrector
                 del corrector
                 seems_indefinite = self.state.broke_down and not self.system.operator.is_definite
+                if self.state.gave_up and (wiser := after_slow_run(self.costs, known, step, self.state.steps_to_go)):
+                    known = wiser._replace(route=route)
+                    continue
             known = after_failure(known, route, seems_indefinite, self._old_factor())
 
     def _old_factor(self) -> OldFactor | None:
@@ -171,6 +178,8 @@ class Executor:
             return LowRank(operator, single=False).preconditioner(ridge)
         if plan.inverse == "low rank":
             assert workspace.low_rank is not None
+            if plan.neighbourhood:
+                return workspace.low_rank.preconditioner_with_remainder(ridge, plan.neighbourhood)
             return workspace.low_rank.preconditioner(ridge)
         if plan.inverse == "primal":
             return woodbury(operator.linear_factor(), ridge)
@@ -180,13 +189,24 @@ class Executor:
         factor = self._new_factor(plan.single, plan.products)
         return factor.inverse if factor else None
 
-    def corrector(self, plan: Plan) -> Corrector | None:
+    def _single_error(self, inverse: Operator) -> float:
+        """As `Costs.single_error` forecasts it. After the first round, a residual is all noise."""
+        noise = np.random.default_rng(0).standard_normal((1, self.system.size)) / math.sqrt(self.system.size)
+        return max(self.system.operator.single_noise(inverse(noise)[0]), SINGLE_ROUNDING)
+
+    def corrector(self, plan: Plan, sketch: Sketch | None = None) -> Corrector | None:
         self.keep_only(plan.products, low_rank=plan.inverse == "low rank", whole=plan.inverse == "old factor")
         if plan.inverse == "ldl":
             return ldl_corrector(self.system, self.budget)
         inverse = self._inverse(plan)
         if inverse is None:
             return None
+        costs = self.costs
+        if plan.neighbourhood:
+            assert sketch is not None
+            costs = costs.with_single_error(self._single_error(inverse))
+            plan = with_known_error(costs, sketch, plan)
+            self.keep_only(plan.products, low_rank=True)
         solve = self.system.inverse_with_bias(inverse)
         patience = plan.patience
         if patience is None:
@@ -195,15 +215,15 @@ class Executor:
         in_rounds = plan.products.single
 
         def correct(residual: Floats, goals: Floats) -> Floats | None:
-            goals = self._round_goals(residual, AIM * goals) if in_rounds else AIM * goals
+            goals = self._round_goals(residual, AIM * goals, costs.round_gain) if in_rounds else AIM * goals
             return self.state.run_cg(matrix, residual, goals, solve, patience)
 
         return correct
 
-    def _round_goals(self, residual: Floats, goals: Floats) -> Floats:
+    def _round_goals(self, residual: Floats, goals: Floats, gain: float) -> Floats:
         """Go the remaining way in equal rounds, each within float32's reach."""
         norms = self.system.norms(residual)
         unfinished = norms > goals
         remaining = float(np.min(goals[unfinished] / norms[unfinished]))
-        rounds = math.ceil(math.log(remaining) / math.log(self.costs.round_gain))
+        rounds = math.ceil(math.log(remaining) / math.log(gain))
         return np.maximum(goals, norms * remaining ** (1 / rounds))

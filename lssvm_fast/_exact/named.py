@@ -7,7 +7,7 @@ import numpy as np
 from lssvm_fast import _svm
 from lssvm_fast._exact.bordered import FLR_BYTES, flr_corrector
 from lssvm_fast._exact.executor import Executor
-from lssvm_fast._exact.planning import Plan
+from lssvm_fast._exact.steps import Plan
 from lssvm_fast._kernels import not_definite
 from lssvm_fast._linalg import BiasElimination, Corrector, Modified, SymmetricMatrix
 from lssvm_fast._validation import UNLIMITED, Floats

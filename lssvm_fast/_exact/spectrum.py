@@ -31,11 +31,11 @@ class Sketch(NamedTuple):
     single: bool
     spread: float  # about how far the preconditioned matrix's eigenvalues spread above 1
     power: float  # the spread falls as the rank to this power
-    is_coarse: bool = False  # the remainder's diagonal is still larger than the ridge
+    remainder: float = 0.0  # the mean of E's diagonal
     can_grow: bool = True
 
     def spread_at(self, rank: int) -> float:
-        return self.spread * (max(self.rank, LEAST_RANK) / rank) ** self.power
+        return self.spread * (max(self.rank, LEAST_RANK) / max(rank, LEAST_RANK)) ** self.power
 
 
 def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
@@ -60,8 +60,9 @@ def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
     large = trace * min(variance, 1)
     # Where no row is much like the others, E is nearly diagonal, and acts as more ridge instead of spreading.
     as_ridge = min(float(pivots.min()), 1) ** DIAGONAL_POWER
+    # But a sample misses the closest pairs, which that ridge does not reach. So only its root is counted.
     mean = trace / len(ridge)
-    return (large + LARGEST_OVER_MEAN * mean * (1 - as_ridge)) / (1 + as_ridge * mean), left
+    return (large + LARGEST_OVER_MEAN * mean * (1 - as_ridge)) / math.sqrt(1 + as_ridge * mean), left
 
 
 def _clipped(value: float, limits: tuple[float, float]) -> float:
@@ -77,4 +78,4 @@ def sketch_of(low_rank: LowRank, ridge: Floats, earlier: Sketch | None) -> Sketc
     else:
         remainder_power = math.log(left) / math.log(max(rank, LEAST_RANK) / (rank + RANK_UNIT))
         power = _clipped(SPREAD_OVER_REMAINDER * remainder_power, POWERS_FROM_SAMPLE)
-    return Sketch(rank, low_rank.single, spread, power, is_coarse=bool(low_rank.remainder.mean() > ridge.min()))
+    return Sketch(rank, low_rank.single, spread, power, remainder=float(low_rank.remainder.mean()))

@@ -18,6 +18,7 @@ SINGLE_ROUNDING, DOUBLE_ROUNDING = 2.0**-24, 2.0**-53
 SINGLE_RANGE = (1e-10, 1e10)  # of the largest entry; products of a few such numbers stay within float32
 # A product sums one tile's row in the tile's precision. The vector, the entry and the sum are each rounded once more.
 PRODUCT_ROUNDINGS = PANEL_ROWS + 3
+NOISE_ROWS = 128  # give the size of random errors to about a tenth
 
 
 def not_definite(solver: str) -> Exception:
@@ -86,6 +87,12 @@ class KernelOperator(ABC):
         """A bound on the rounding error of each entry of K β, for each unit of ‖β‖₁. SMO's check relies on it."""
         rounding = SINGLE_ROUNDING if single else DOUBLE_ROUNDING
         return rounding * (PRODUCT_ROUNDINGS * self.bound + self.entry_error(single))
+
+    def single_noise(self, vector: Floats) -> float:
+        """The norm of float32's error in K · vector, as some of the rows show it."""
+        rows, whole = np.arange(0, self.size, max(self.size // NOISE_ROWS, 1)), np.array([0, self.size])
+        rough, exact = (self.tiled(single).product(None, vector[None], whole, rows) for single in (True, False))
+        return float(np.sqrt(self.size * np.mean((rough - exact) ** 2)))
 
     def product(self, single: bool = False) -> Operator:
         """Multiplies by K without storing it."""

@@ -27,15 +27,18 @@ from lssvm_fast._linalg.factors import (
     solve_upper,
     woodbury,
 )
-from lssvm_fast._linalg.low_rank import RANK_UNIT, LowRank
+from lssvm_fast._linalg.low_rank import RANK_UNIT, SINGLE_SHIFT, LowRank
+from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
 from lssvm_fast._linalg.regression import Regression, forward_regression, refined_regression
 from lssvm_fast._linalg.selection import Terms, pruned, select_terms
 
 __all__ = [
     "BIASES",
+    "GROUPS_PER_NEIGHBOURHOOD",
     "PANEL_ROWS",
     "RANK_UNIT",
+    "SINGLE_SHIFT",
     "BiasElimination",
     "Cholesky",
     "Corrector",

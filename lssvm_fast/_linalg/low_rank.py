@@ -56,6 +56,14 @@ class LowRank:
         gram = rank * (rank + PANEL_ROWS) + BLOCKS.gram_rows * rank
         return ((2 if growing else 1) * factor + gram) * (4 if single else 8)
 
+    @staticmethod
+    def bytes_with_remainder(size: int, rank: int, single: bool, neighbourhood: int, threads: int) -> int:
+        """F, its transpose and W; G and its pattern; and each thread's blocks of R and F."""
+        factors = (size + PANEL_ROWS) * (rank + neighbourhood)
+        blocks = threads * neighbourhood * (neighbourhood + 2 * rank)
+        pattern = 4 * GROUPS_PER_NEIGHBOURHOOD * 8 * size  # it and its parts, as they are found
+        return LowRank.bytes_for(size, rank, single) + (factors + blocks) * (4 if single else 8) + pattern
+
     @property
     def rank(self) -> int:
         return len(self._pivots)

@@ -75,6 +75,7 @@ class Refinement:
 
         self.steps = self.products = 0
         self.broke_down = self.gave_up = False  # of the last CG
+        self.steps_to_go = math.inf  # when it gave up
         self._history: list[Floats] = []
         self._has_moved = False
         if start is not None:
@@ -150,8 +151,8 @@ class Refinement:
 
         while loop.running and loop.steps < budget:
             is_review = loop.steps > 0 and loop.steps % review_every == 0
-            if is_review and _steps_to_go(loop.history, self.tol) > patience:
-                self.gave_up = True
+            if is_review and (steps_to_go := _steps_to_go(loop.history, self.tol)) > patience:
+                self.gave_up, self.steps_to_go = True, steps_to_go
                 break
             loop.advance(1 if is_watched else min(review_every, budget - loop.steps))
             self.progress.approach("residual", loop.figure, self.tol)

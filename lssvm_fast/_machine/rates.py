@@ -38,14 +38,14 @@ CACHE_BYTES = 16e6  # of the last level that a job can count on, on CPUs of any 
 # times of whole jobs on two cores of one with AVX-512, which puts more into its overheads.
 BLOCK_TABLE = {
     "baseline": Blocks(inner_depth=32, depth=128, task_tiles=4, gram_rows=512),
-    "avx2": Blocks(inner_depth=32, depth=128, task_tiles=4, gram_rows=512),
+    "avx2": Blocks(inner_depth=32, depth=256, task_tiles=6, gram_rows=512),
     "avx512": Blocks(inner_depth=128, depth=128, task_tiles=4, gram_rows=512),
 }
 # fmt: off
 RATE_TABLE = {
     #                 single formula write  read_cache read_memory each_vector dense sparse cg_row python_round
     "baseline": Rates(0.44,  22,     4.1,   4.4,       7.9,        2.6,        5.6,  21,    26,    1.2e6),
-    "avx2":     Rates(0.42,  14,     15,    7,         12,         2.5,        15,   63,    78,    3.6e6),
+    "avx2":     Rates(0.47,  19,     23,    6.4,       10,         2.7,        24,   77,    93,    4.3e6),
     "avx512":   Rates(0.46,  17,     21,    7,         21,         4.5,        60,   200,   400,   4e6),
 }
 # fmt: on

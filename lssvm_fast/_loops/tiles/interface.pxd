@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 cdef enum:
     PANEL = 64
     TILE = 4096
+    VECTORS_AT_ONCE = 64  # that go through a pass over some tiles; their parts of a tile stay in cache
 
 cdef struct BlockSizes:  # see _machine/rates.py
     Py_ssize_t inner_depth, depth, task_tiles, gram_rows

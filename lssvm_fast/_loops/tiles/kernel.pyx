@@ -19,7 +19,7 @@ MEASURES = {"dot": DOT_PRODUCT, "squared": SQUARED_DISTANCE, "absolute": ABSOLUT
 cdef class TiledKernel(Operator):
     """As an operator, it is the points' kernel matrix, computed on the fly. See KernelSpec for the arguments.
 
-    In the methods, `others` are points prepared in the same way, and `index` picks some of the kernel's own.
+    In the methods, `others` are points prepared in the same way.
     """
 
     def __init__(self, Points points not None, str measure, str formula=None, double gamma=1, parameters=(),
@@ -65,9 +65,9 @@ cdef class TiledKernel(Operator):
             check(block(&self.kernel, first, second, out, second.count))
         return result
 
-    def product(self, Points others, vectors, bounds):
-        """k(others, own) times each row of `vectors`, summed apart over each segment between `bounds`."""
-        cdef Selection rows = self.selection(others, None), columns = self.selection(None, None)
+    def product(self, Points others, vectors, bounds, index=None):
+        """k(others[index], own) times each row of `vectors`, summed apart over each segment between `bounds`."""
+        cdef Selection rows = self.selection(others, index), columns = self.selection(None, None)
         vectors = np.ascontiguousarray(vectors)
         cdef Py_ssize_t count = len(vectors), segments = len(bounds) - 1
         result = np.empty((segments, count, rows.count))

@@ -6,7 +6,8 @@ from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
-from lssvm_fast._loops.tiles.interface cimport ADD, SUBTRACT, Update, pieces, rows_in
+from lssvm_fast._loops.runtime.vectors cimport add_scaled
+from lssvm_fast._loops.tiles.interface cimport ADD, SUBTRACT, VECTORS_AT_ONCE, Update, pieces, rows_in
 
 # Multiply-adds that take as long as these do for one entry. They only decide how many threads are worth waking.
 cdef double READ_COST = 3, COPY_COST = 8, TRANSPOSE_COST = 16
@@ -20,23 +21,37 @@ cdef struct Product:
     Sums sums
 
 
-cdef int multiply_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
-    cdef Product* job = <Product*>data
+cdef void multiply_panel_by(const Product* job, Py_ssize_t panel, const double* x, double* out,
+                            Py_ssize_t count) noexcept nogil:
     cdef const Layout* matrix = job.matrix
-    cdef Py_ssize_t block, columns, rows = rows_in(matrix.rows, panel)
-    cdef double* out = sums_of(&job.sums, worker)
+    cdef double own[VECTORS_AT_ONCE * PANEL]  # in `out`, neighbouring panels' threads would share cache lines
+    cdef Py_ssize_t t, block, columns, rows = rows_in(matrix.rows, panel)
     cdef const char* tile
     cdef bint has_mirror_image
+    memset(own, 0, count * PANEL * sizeof(double))
     for block in range(tiles_in(matrix, panel)):
         tile = tile_at(matrix, panel, block)
         columns = rows_in(matrix.columns, block)
         has_mirror_image = is_triangle(matrix) and block < panel
         if not job.transposed:
-            matrix.tiles.apply(tile, rows, columns, job.x + block * PANEL, matrix.columns, out + panel * PANEL,
-                               matrix.rows, job.count, 1)
+            matrix.tiles.apply(tile, rows, columns, x + block * PANEL, matrix.columns, own, PANEL, count, 1)
         if job.transposed or has_mirror_image:
-            matrix.tiles.apply_transposed(tile, rows, columns, job.x + panel * PANEL, matrix.rows,
-                                          out + block * PANEL, matrix.columns, job.count, 1)
+            matrix.tiles.apply_transposed(tile, rows, columns, x + panel * PANEL, matrix.rows, out + block * PANEL,
+                                          matrix.columns, count, 1)
+    if not job.transposed:
+        for t in range(count):
+            add_scaled(1, own + t * PANEL, out + t * matrix.rows + panel * PANEL, rows)
+
+
+cdef int multiply_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef const Product* job = <Product*>data
+    cdef Py_ssize_t inputs = job.matrix.rows if job.transposed else job.matrix.columns
+    cdef Py_ssize_t outputs = job.matrix.columns if job.transposed else job.matrix.rows
+    cdef Py_ssize_t first = 0
+    while first < job.count:
+        multiply_panel_by(job, panel, job.x + first * inputs, sums_of(&job.sums, worker) + first * outputs,
+                          min(job.count - first, <Py_ssize_t>VECTORS_AT_ONCE))
+        first += VECTORS_AT_ONCE
     return OK
 
 

@@ -18,7 +18,8 @@ from lssvm_fast._loops.runtime.pool cimport DEALT, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
 from lssvm_fast._loops.tiles.cholesky cimport divide_rows, factor_triangle
-from lssvm_fast._loops.tiles.interface cimport ADD, PANEL, TILE, Selection, panels_for, pieces, rows_in, select
+from lssvm_fast._loops.tiles.interface cimport (
+    ADD, PANEL, TILE, VECTORS_AT_ONCE, Selection, panels_for, pieces, rows_in, select)
 from lssvm_fast._loops.tiles.kernel cimport TiledKernel
 from lssvm_fast._loops.tiles.matrices cimport Matrix
 from lssvm_fast._loops.tiles.operators cimport Operator
@@ -27,7 +28,6 @@ from lssvm_fast._loops.tiles.sweeps cimport Kernel, fill
 
 cdef enum:
     NOT_DEFINITE = 1  # a task's code that ends the job, and is no error
-    VECTORS_AT_ONCE = 32
 
 cdef double READ_COST = 8  # multiply-adds that take as long as reading one entry of G
 

@@ -1,15 +1,16 @@
 # A tile and a few float64 vectors, which lie `stride` apart: products and triangular solves.
 
 cdef enum:
-    FETCHED_AT_ONCE = 4096  # bytes that memory delivers in about the time of one group of vectors
+    FETCHED_AT_ONCE = 1024  # bytes that memory delivers while a group of vectors goes through one strip
 
 
 cdef inline void apply_group(int group, const real* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x,
-                             Py_ssize_t x_stride, double* y, Py_ssize_t y_stride, double sign) noexcept nogil:
+                             Py_ssize_t x_stride, double* y, Py_ssize_t y_stride, double sign,
+                             const char** ahead, const char* end) noexcept nogil:
     cdef real narrowed[GROUP * PANEL]
     cdef real sums[GROUP * PANEL]
     cdef const real* inputs[GROUP]
-    cdef Py_ssize_t t, i
+    cdef Py_ssize_t t, i, first = 0, strip = STRIPS * LANES
     for t in range(group):
         if sizeof(real) == sizeof(double):
             inputs[t] = <const real*>(x + t * x_stride)
@@ -17,28 +18,51 @@ cdef inline void apply_group(int group, const real* tile, Py_ssize_t rows, Py_ss
             inputs[t] = narrowed + t * PANEL
             for i in range(columns):
                 narrowed[t * PANEL + i] = x[t * x_stride + i]
-    accumulate(ADD_PRODUCT, group, sums, tile, rows, inputs, 1, columns, True)
+    if group < GROUP:
+        accumulate(ADD_PRODUCT, group, sums, tile, rows, inputs, 1, columns, True)
+    else:
+        while first < rows:
+            if ahead[0] < end:
+                prefetch(ahead[0], FETCHED_AT_ONCE)
+                ahead[0] += FETCHED_AT_ONCE
+            accumulate(ADD_PRODUCT, group, sums + first, tile + first, min(rows - first, strip), inputs, 1, columns,
+                       True)
+            first += strip
     for t in range(group):
         for i in range(rows):
             y[t * y_stride + i] += sign * sums[t * PANEL + i]
 
 
+cdef inline void apply_groups(const real* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x,
+                              Py_ssize_t x_stride, double* y, Py_ssize_t y_stride, Py_ssize_t count, double sign,
+                              const real* next_tile) noexcept nogil:
+    """It fetches `next_tile` bit by bit, while there is arithmetic to do."""
+    cdef const char* ahead = <const char*>next_tile
+    cdef const char* end = <const char*>(next_tile + TILE)
+    cdef Py_ssize_t t = 0
+    while t + GROUP <= count:
+        apply_group(GROUP, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead, end)
+        t += GROUP
+    if t + 2 <= count:
+        apply_group(2, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead, end)
+        t += 2
+    if t < count:
+        apply_group(1, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead, end)
+
+
+cdef void apply_fetching(const real* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x, Py_ssize_t x_stride,
+                         double* y, Py_ssize_t y_stride, Py_ssize_t count, double sign,
+                         const real* next_tile) noexcept nogil:
+    if rows == PANEL and columns == PANEL:  # constant sizes give whole tiles their own loops
+        apply_groups(tile, PANEL, PANEL, x, x_stride, y, y_stride, count, sign, next_tile)
+    else:
+        apply_groups(tile, rows, columns, x, x_stride, y, y_stride, count, sign, next_tile)
+
+
 cdef void apply(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x, Py_ssize_t x_stride,
                 double* y, Py_ssize_t y_stride, Py_ssize_t count, double sign) noexcept nogil:
     """y += sign · tile · x, for `count` vectors. Sums are in the tile's precision only within the tile."""
-    cdef Py_ssize_t t = 0
-    while t + GROUP <= count:
-        # In a stored matrix the next tile follows: fetch it bit by bit, while there is arithmetic to do.
-        if t // GROUP * FETCHED_AT_ONCE < TILE * <Py_ssize_t>sizeof(real):
-            prefetch(<const char*>(<const real*>tile + TILE) + t // GROUP * FETCHED_AT_ONCE, FETCHED_AT_ONCE)
-        apply_group(GROUP, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride,
-                    sign)
-        t += GROUP
-    if t + 2 <= count:
-        apply_group(2, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign)
-        t += 2
-    if t < count:
-        apply_group(1, <const real*>tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign)
+    apply_fetching(<const real*>tile, rows, columns, x, x_stride, y, y_stride, count, sign, <const real*>tile + TILE)
 
 
 cdef inline void add_neighbours(const real* values, real* sums, Py_ssize_t count) noexcept nogil:
@@ -62,7 +86,7 @@ cdef void apply_transposed(const void* tile, Py_ssize_t rows, Py_ssize_t columns
     cdef vec transposed[TILE / LANES]
     if count * LANES >= PANEL:  # then transposing the tile costs less than adding up each vector's lanes
         copy_transposed(<const real*>tile, PANEL, PANEL, rows, <real*>transposed, PANEL)
-        apply(transposed, columns, rows, x, x_stride, y, y_stride, count, sign)
+        apply_fetching(<real*>transposed, columns, rows, x, x_stride, y, y_stride, count, sign, <const real*>tile + TILE)
         return
     memset(narrowed, 0, sizeof(narrowed))
     memset(partial + columns * LANES, 0, (PANEL - columns) * LANES * sizeof(real))

@@ -41,6 +41,11 @@ def text(rows, words=50_000, length=120):
     return X, np.sign(X @ random.normal(size=words) + 0.3 * random.normal(size=rows))
 
 
+def topics(rows, classes):
+    X = text(rows)[0]
+    return X, (X @ np.random.default_rng(0).normal(size=(X.shape[1], classes))).argmax(axis=1)
+
+
 def small_classes(classes, each, features=50):
     random = np.random.default_rng(0)
     y = np.arange(classes).repeat(each)
@@ -110,10 +115,12 @@ JOBS = {
     "Linear LS-SVM: 200,000 × 20": lambda: linear(*table(200_000, 20)),
     "Linear LS-SVM: 15,000 texts": lambda: linear(*text(15_000)),
     "Linear SVC: 19,000 × 10": lambda: linear_svc(*table(19_000, 10)),
+    "Linear SVC: 30,000 × 100": lambda: linear_svc(*table(30_000, 100)),
     "SVC: 40 classes of 8 rows": lambda: svc(*small_classes(40, 8)),
     "SVC: 500 classes of 4 rows": lambda: svc(*small_classes(500, 4)),
     "SVC predict: 100 rows, 500 classes, linear": lambda: svc_predict(*small_classes(500, 4), 100, kernel="linear"),
     "SVC predict: one text, linear": lambda: svc_predict(*text(2000), 1, kernel="linear"),
+    "SVC predict: one text, linear, 20 classes": lambda: svc_predict(*topics(2000, 20), 1, kernel="linear"),
     "SVC predict: one image": lambda: svc_predict(*images(3000), 1),
     "solvers.flr: 20 rows": lambda: flr(20),
     "solvers.flr: 80 rows": lambda: flr(80),

@@ -7,17 +7,19 @@ from lssvm_fast._loops.runtime.columns import column_spreads, distinct_rows, gat
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
+from lssvm_fast._loops.runtime.moments import column_moments, sparse_column_moments
 from lssvm_fast._loops.runtime.pool import place_helpers
 from lssvm_fast._loops.runtime.scans import (
-    all_finite, column_moments, count_votes, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry,
-    subtract_rank_one)
-from lssvm_fast._loops.smo import SMO
+    all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
+from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
+from lssvm_fast._loops.smo import SMO, PairSolver
 from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
 from lssvm_fast._loops.tiles.cholesky import divide, factorize, inverse_root
 from lssvm_fast._loops.tiles.dispatch import instruction_set, instruction_sets, set_block_sizes
+from lssvm_fast._loops.tiles.gram import OWN_GRAM_SHARE
 from lssvm_fast._loops.tiles.kernel import TiledKernel
-from lssvm_fast._loops.tiles.matrices import PANEL_ROWS, Matrix, SymmetricMatrix
+from lssvm_fast._loops.tiles.matrices import BATCH_VECTORS, PANEL_ROWS, Matrix, OuterProduct, SymmetricMatrix
 from lssvm_fast._loops.tiles.neighbours import nearest_earlier
 from lssvm_fast._loops.tiles.operators import DenseOperator, Diagonal, Modified, Operator, PythonOperator
 from lssvm_fast._loops.tiles.points import Points, compress
@@ -26,12 +28,13 @@ from lssvm_fast._loops.tiles.substitution import CholeskySolve, WoodburySolve
 from lssvm_fast._loops.tiles.sweeps import packed_columns
 
 __all__ = [
-    "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal", "ForwardSelection", "LDL",
-    "LazyGram", "Loop", "Matrix", "Modified", "Operator", "PANEL_ROWS", "PaperSMO", "Points", "PythonOperator", "SMO",
-    "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
-    "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "count_votes", "distinct_rows",
-    "divide", "extremes", "factorize", "feasible_start", "gather_columns", "get_thread_count", "instruction_set",
+    "BATCH_VECTORS", "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal",
+    "ForwardSelection", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE", "Operator", "OuterProduct",
+    "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "ShrinkingGram", "SparseFactor",
+    "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve", "advance_together", "all_finite",
+    "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide", "extremes",
+    "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set",
     "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
     "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "set_block_sizes", "set_process_threads",
-    "set_thread_count", "size_and_asymmetry", "sorted_sparse_columns", "subtract_rank_one",
+    "set_thread_count", "size_and_asymmetry", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
 ]

@@ -35,6 +35,10 @@ def dense(values: Any) -> Any:
     return values.toarray() if sparse.issparse(values) else values
 
 
+def copied(X: Rows) -> Rows:
+    return X.copy() if sparse.issparse(X) else _core.copy_of(X)
+
+
 def bytes_of(X: Rows) -> int:
     return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sparse.issparse(X) else X.nbytes
 

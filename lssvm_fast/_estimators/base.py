@@ -5,12 +5,13 @@ from functools import wraps
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lssvm_fast._estimators.derived import derived, forget, frozen
 from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
-from lssvm_fast._kernels import Expansion, Kernel, Linear, kernel_from_saved, takes_matrix
+from lssvm_fast._kernels import Doubts, Expansion, Kernel, Linear, kernel_from_saved, takes_matrix
 from lssvm_fast._validation import Floats, Indices, Rows, check_rows, check_symmetric
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -95,7 +96,7 @@ class KernelModel(BaseEstimator):
 
     def _note_columns(self, X: Any, width: int, reset: bool) -> None:
         """Record, or compare, the number and the names of the features."""
-        has_no_names = type(X) is np.ndarray and "feature_names_in_" not in self.__dict__
+        has_no_names = (type(X) is np.ndarray or sparse.issparse(X)) and "feature_names_in_" not in self.__dict__
         if not has_no_names or (not reset and width != self.n_features_in_):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:  # scikit-learn's way takes longer than a small prediction
@@ -148,20 +149,20 @@ class KernelModel(BaseEstimator):
     def _expansion(self) -> Expansion:
         return derived(self, "expansion", self._prepare, *map(self.__dict__.get, SOURCES))
 
-    def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+    def _evaluate(self, X: Any, finish: Callable[[Floats], Any], doubts: Doubts | None = None) -> Any:
         """`finish` gets the kernel sums of one block of X at a time, as `Expansion` describes."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0 and X.shape[1] == self.n_features_in_:
             self._note_columns(X, X.shape[1], reset=False)
-            return self._expansion()(X, finish, clean=check_rows)
+            return self._expansion()(X, finish, check_rows, doubts)
         if hasattr(X, "columns"):  # a wrong name is a better clue than the NaN that it leaves
             self._note_columns(X, 0, reset=False)
             rows = check_rows(X)
         else:
             rows = check_rows(X)
             self._note_columns(X, rows.shape[1], reset=False)
-        return self._expansion()(rows, finish)
+        return self._expansion()(rows, finish, doubts=doubts)
 
     def _linear_weights(self) -> Any:
         if not self.__sklearn_is_fitted__() or not isinstance(kernel := self._fitted_kernel, Linear):

@@ -11,7 +11,7 @@ from lssvm_fast._kernels import Kernel, footprint_of, make_kernel, takes_matrix
 from lssvm_fast._linalg import BIASES
 from lssvm_fast._machine import Budget, ThreadLimit
 from lssvm_fast._tuning import Fold, Merged, Sample, merged
-from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number
+from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number, copied
 
 MOST_COLUMN_RATIO = 1e4  # of two columns' sizes. Its square takes that many digits from xᵀz, and from the range of C
 FREE_OF_PENALTY = 1e9  # C · total weight · variance: a column is scaled down only to here, which float64 can solve
@@ -77,7 +77,7 @@ class ExactModel(LeastSquaresModel):
         if kernel.takes_matrix:
             rows = np.empty((0, 0))
         elif rows is None:
-            rows = data.X if data.size < data.given_rows else data.X.copy()
+            rows = data.X if data.size < data.given_rows else copied(data.X)
         self._set_model(kernel, data.kept, rows, solution.coef, solution.intercepts, data.flat)
         self._return_to_origin(kernel)
         self.solver_ = solution.solver

@@ -122,10 +122,17 @@ class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     def _decisions_from(self, sums: Floats) -> Floats:
         return self._outputs_from(sums)
 
+    def _doubts(self, sums: Floats, errors: Floats) -> Any:
+        outputs = sums[0] + np.reshape(self.intercept_, (-1, 1))
+        if len(outputs) == 1:
+            return ~(np.abs(outputs[0]) > errors[0, 0])
+        could_be_largest = outputs + errors.T >= (outputs - errors.T).max(axis=0)
+        return could_be_largest.sum(axis=0) != 1
+
     def decision_function(self, X: Any) -> Floats:
         """For two classes, one value a row that is positive for `classes_[1]`; otherwise a column for each class."""
         return self._evaluate(X, self._decisions_from)
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value."""
-        return self._evaluate(X, lambda sums: labels_of(self._decisions_from(sums), self.classes_))
+        return self._evaluate(X, lambda sums: labels_of(self._decisions_from(sums), self.classes_), self._doubts)

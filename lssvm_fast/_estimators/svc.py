@@ -7,20 +7,25 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from lssvm_fast._estimators.base import all_or_nothing
+from lssvm_fast._estimators.derived import forget
 from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.svm import ATTRIBUTES, PARAMETERS, SupportVectorModel
 from lssvm_fast._estimators.targets import Labels, check_labels
+from lssvm_fast._kernels import Kernel
 from lssvm_fast._svm import (
     Pairs,
     Programme,
     Solution,
+    are_small,
     class_scores,
+    is_vote_in_doubt,
     nu_classification_programmes,
     nu_classifier,
     pair_programmes,
     pair_values,
+    solve_small_pairs,
 )
-from lssvm_fast._validation import Floats, Indices, check_choice, check_flag, check_number, check_weights
+from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_flag, check_number, check_weights
 from lssvm_fast._warn import warn
 
 CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of each class."}
@@ -38,6 +43,13 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
     def _classifier(self, solution: Solution) -> Solution:
         return solution
 
+    def _solve_pairs(
+        self, X: Rows, labels: Labels, sample_weights: Floats, members: list[Indices]
+    ) -> tuple[Kernel, Pairs]:
+        programmes = self._programmes(labels, sample_weights, members)
+        kernel, solutions = self._solve(X, labels.weights, programmes, len(members) * (len(members) - 1) // 2)
+        return kernel, Pairs.of([self._classifier(solution) for solution in solutions], members, X.shape[0])
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight multiplies its bound, and rows of weight 0 are left out."""
@@ -46,19 +58,23 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         X = self._training_rows(X)
         sample_weights = check_weights(sample_weight, X.shape[0])
         labels = check_labels(y, sample_weights, self.class_weight, balance_weights=False)
-        count = len(labels.classes)
         codes = np.where(labels.weights > 0, labels.codes, -1)
-        members = [np.flatnonzero(codes == code) for code in range(count)]
-        programmes = self._programmes(labels, sample_weights, members)
-        kernel, solutions = self._solve(X, labels.weights, programmes, count * (count - 1) // 2)
-        pairs = Pairs.of([self._classifier(solution) for solution in solutions], members, X.shape[0])
+        members = [np.flatnonzero(codes == code) for code in range(len(labels.classes))]
+        kernel, pairs = self._solve_pairs(X, labels, sample_weights, members)
+        self._set_gap(pairs.worst)
         self._set_model(kernel, X, pairs.support, pairs.coef, pairs.intercepts)
         self.classes_ = labels.classes
         self.class_weight_ = labels.class_weights
         self.n_support_ = np.array(pairs.counts, np.int32)
-        self.n_iter_ = np.array([min(solution.steps, 2**31 - 1) for solution in solutions], np.int32)
+        self.n_iter_ = np.minimum(pairs.steps, 2**31 - 1).astype(np.int32)
         self._return_to_origin(kernel)
         return self
+
+    def _return_to_origin(self, kernel: Kernel) -> None:
+        """Without `coef_`, which is huge for many classes."""
+        if kernel.transform.origin is not None:
+            sums = self._expansion()(kernel.transform.origin[None], np.ravel)
+            self.intercept_ = self.intercept_ - pair_values(sums, len(self.classes_))
 
     def _pair_decisions(self, sums: Floats) -> Floats:
         decisions = pair_values(sums.reshape(-1, sums.shape[2]), len(self.classes_))
@@ -66,7 +82,7 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         return decisions
 
     def _class_scores(self, sums: Floats, with_confidence: bool = True) -> Floats:
-        return class_scores(self._pair_decisions(sums), len(self.classes_), with_confidence)
+        return class_scores(sums, self.intercept_, with_confidence)
 
     def decision_function(self, X: Any) -> Floats:
         """A value that is positive for `classes_[1]`; for more classes, see `decision_function_shape`."""
@@ -88,7 +104,7 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
                 return self.classes_.take(self._outputs_from(sums) >= 0)
             return self.classes_[self._class_scores(sums, self.break_ties).argmax(axis=1)]
 
-        return self._evaluate(X, finish)
+        return self._evaluate(X, finish, lambda sums, errors: is_vote_in_doubt(sums, self.intercept_, errors))
 
 
 @documented(CLASSIFIER_ATTRIBUTES, PARAMETERS)
@@ -119,7 +135,22 @@ class SVC(_PairwiseClassifier):
         self._set_parameters(locals())
 
     def _programmes(self, labels: Labels, sample_weights: Floats, members: list[Indices]) -> Iterator[Programme]:
-        return pair_programmes(members, labels.weights, check_number(self.C, "C", 0, finite=False))
+        return pair_programmes(members, self._bounds(labels))
+
+    def _bounds(self, labels: Labels) -> Floats:
+        C = check_number(self.C, "C", 0, finite=False)
+        return np.multiply(C, labels.weights, where=labels.weights > 0, out=np.zeros(len(labels.weights)))
+
+    def _solve_pairs(
+        self, X: Rows, labels: Labels, sample_weights: Floats, members: list[Indices]
+    ) -> tuple[Kernel, Pairs]:
+        if check_flag(self.warm_start, "warm_start") or not are_small(members):
+            return super()._solve_pairs(X, labels, sample_weights, members)
+        bounds, settings = self._bounds(labels), self._settings()
+        kernel = self._make_kernel(X, labels.weights)
+        forget(self)
+        with self._progress() as progress:
+            return kernel, solve_small_pairs(kernel.operator(X), members, bounds, settings, progress)
 
 
 @documented(

@@ -13,7 +13,7 @@ from lssvm_fast._estimators.docstrings import MODEL
 from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, takes_matrix
 from lssvm_fast._machine import MEGABYTE, usable_memory
 from lssvm_fast._progress import Progress
-from lssvm_fast._svm import Programme, Settings, Solution, pair_values, resumed, solve_programmes, warn_of_gap
+from lssvm_fast._svm import Programme, Settings, Shortfall, Solution, pair_values, resumed, solve_programmes, warn_of_gap
 from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, dense
 
 CACHE_SHARE = 1 / 4  # of the machine's memory, at most: people pass a huge cache_size to mean "plenty"
@@ -82,10 +82,10 @@ class SupportVectorModel(KernelModel):
         objects = _as_objects(X) if callable(self.kernel) else None
         return super()._training_rows(X) if objects is None else objects
 
-    def _evaluate(self, X: Any, finish: Any) -> Any:
+    def _evaluate(self, X: Any, finish: Any, doubts: Any = None) -> Any:
         was_fitted_to_objects = "shape_fit_" in self.__dict__ and len(self.shape_fit_) != 2
         objects = _as_objects(X) if was_fitted_to_objects else None
-        return super()._evaluate(X, finish) if objects is None else self._expansion()(objects, finish)
+        return super()._evaluate(X, finish, doubts) if objects is None else self._expansion()(objects, finish)
 
     def _settings(self) -> Settings:
         max_iter = check_count(self.max_iter, "max_iter", -1)
@@ -96,6 +96,9 @@ class SupportVectorModel(KernelModel):
             shrinking=check_flag(self.shrinking, "shrinking"),
             cache_bytes=min(cache_bytes, CACHE_SHARE * usable_memory()),
         )
+
+    def _progress(self) -> Progress:
+        return Progress(check_flag(self.verbose, "verbose"), type(self).__name__)
 
     def _make_kernel(self, X: Rows, weights: Floats) -> Kernel:
         if isinstance(self.gamma, str):
@@ -131,7 +134,7 @@ class SupportVectorModel(KernelModel):
     ) -> tuple[Kernel, list[Solution]]:
         settings = self._settings()
         kernel = self._make_kernel(X, weights)
-        with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
+        with self._progress() as progress:
             solved: Iterable[Solution]
             if check_flag(self.warm_start, "warm_start"):
                 solved = self._solve_warm(kernel, X, programmes, count, settings, progress)
@@ -139,11 +142,13 @@ class SupportVectorModel(KernelModel):
                 forget(self)
                 solved = solve_programmes(kernel.operator(X), programmes, count, settings, progress)
             solutions = [solution.compact() for solution in solved]
-        worst = max(solutions, key=lambda solution: solution.gap)
+        return kernel, solutions
+
+    def _set_gap(self, worst: Shortfall) -> None:
+        settings = self._settings()
         warn_of_gap(worst, settings)
         self.kkt_gap_ = max(worst.gap, 0.0)
         self.fit_status_ = int(worst.gap > settings.tol)
-        return kernel, solutions
 
     def _set_model(self, kernel: Kernel, X: Rows, support: Indices, coef: Floats, intercepts: Floats) -> None:
         if not (np.isfinite(coef).all() and np.isfinite(intercepts).all()):
@@ -159,6 +164,7 @@ class SupportVectorModel(KernelModel):
             self.dual_coef_ = as_sparse(coef) if kernel.has_formula else coef
 
     def _set_single_problem(self, kernel: Kernel, X: Rows, solution: Solution) -> None:
+        self._set_gap(Shortfall(solution.gap, solution.steps))
         support, coef = solution.by_row(X.shape[0])
         self._set_model(kernel, X, support, coef[None], np.array([solution.intercept]))
         self.n_support_ = np.array([len(support)], np.int32)

@@ -302,6 +302,8 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
     def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
         self.calibration_slope_, self.calibration_offset_ = calibrate(merged.sample, held)
 
+    _doubts = None  # type: ignore[assignment]  # its decisions are not the outputs, so it has no bound for them
+
     def _decisions_from(self, sums: Floats) -> Floats:
         return self.calibration_slope_ * self._outputs_from(sums) + self.calibration_offset_
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from lssvm_fast._kernels import SINGLE_ROUNDING, LinearForm
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import GROUPS_PER_NEIGHBOURHOOD, RANK_UNIT, LowRank, SymmetricMatrix
+from lssvm_fast._linalg import BATCH_VECTORS, GROUPS_PER_NEIGHBOURHOOD, RANK_UNIT, LowRank, SymmetricMatrix
 from lssvm_fast._machine import CACHE_BYTES, Rates
 
 # Vectors that a solve holds at its fullest: for each target (CG's five, the targets as given and as scaled, the
@@ -20,11 +20,13 @@ VECTORS_PER_TARGET, SHARED_VECTORS = 14, 12
 RIDGE_RANGE = (1e-20, 1e20)  # that float32 can hold, with its square
 USEFUL_SINGLE_PRODUCTS = 2e-2  # of `single_error`; beyond, the rounds cost more than float32 saves (fitted)
 USEFUL_SINGLE_FACTOR = 0.3  # of `single_error`; beyond, the float32 factorisation is likely to fail
+TYPICAL_CANCELLATION = 0.03  # of its bound, which takes all of the trace to lie in one direction
 ROUND_GAINS = (2e-5, 0.1)  # float32's own sums allow no better; and a round that gains less is not worth its check
 RESTART_STEPS = 2.5  # that a new round loses (fitted)
 SUBSTITUTION_READS = 2.2  # the two passes over a factor take as long as so many products (fitted)
 STEP_OVERHEAD = 1 / 20  # of a round's Python: what a CG step spends on waking the threads (fitted)
-TRANSPOSING_WRITES = 5  # a transposed copy strides through memory, and takes as long as so many plain ones (fitted)
+BATCH_RATE = 2.1  # for each entry and vector of a batch: the entry's and its mirror image's, nearly at Cholesky's rate
+CACHED_ROWS = 200  # two float64 triangles of so many rows fit in a core's own 512 KB
 MOST_RANK = 1 / 2  # of the rows. Woodbury's n r² / 2 + r³ / 6 is then nearly the n³ / 6 of a whole factor
 # K is stored only if that saves a tenth of the time for each gigabyte that it takes, or a quarter.
 HANDICAP_PER_BYTE, MOST_HANDICAP = 0.1 / 2**30, 0.25
@@ -32,7 +34,7 @@ HANDICAP_PER_BYTE, MOST_HANDICAP = 0.1 / 2**30, 0.25
 # With a sparse factor, CG's steps go as powers of those that it takes without, and of the number of neighbourhoods
 # that would hold all rows (fitted; usually within a factor of 1.7).
 LEAST_STEPS = 3
-SPARSE_STEPS, STEPS_POWER, NEIGHBOURHOODS_POWER = 0.17, 0.87, 0.45
+LEAST_SPARSE_STEPS, SPARSE_STEPS, STEPS_POWER, NEIGHBOURHOODS_POWER = 8, 0.17, 0.87, 0.45
 SEARCH_COST = 12  # multiply-adds for each pair of rows, beyond their distance: copying it, and comparing
 
 
@@ -149,7 +151,9 @@ class Costs:
         """Multiplying by a stored matrix and by its transpose: bound by memory, or with many targets by arithmetic."""
         in_cache = entries * (4 if single else 8) <= CACHE_BYTES
         memory = self.rates.read_cache if in_cache else self.rates.read_memory
-        arithmetic = self.rates.read_cache + self.rates.each_vector * (self.facts.targets - 1)
+        is_batch = self.facts.targets >= BATCH_VECTORS and not single
+        each_vector = BATCH_RATE if is_batch else self.rates.each_vector
+        arithmetic = self.rates.read_cache + each_vector * (self.facts.targets - 1)
         return entries * max(memory, arithmetic) * self._speed(single)
 
     @property
@@ -204,11 +208,22 @@ class Costs:
         return self.iterating(steps, self._substituting(single), room, may_be_single=False)
 
     @lazy
+    def direct_check(self) -> Products:
+        """For the one product after a direct solve. While two triangles stay in cache, copying K is nearly free."""
+        stored = Products(single=False, stored=True)
+        if not self.fits(single=False, copies=2):
+            return ON_THE_FLY
+        if self.size <= CACHED_ROWS:
+            return stored
+        copying = self.entries * self.rates.write
+        return stored if copying + self.product(stored) < self.product(ON_THE_FLY) else ON_THE_FLY
+
+    @lazy
     def double_factor(self) -> float:
         """A direct solve: n³ / 6 multiply-adds, a solve for the targets, a lighter one for η, and the check."""
         if not self.fits(False):
             return math.inf
-        solving = 1.5 * self._substituting(False) + self.product(ON_THE_FLY) + self.rates.python_round
+        solving = 1.5 * self._substituting(False) + self.product(self.direct_check) + self.rates.python_round
         return self.filling(False) + self.size**3 / 6 + solving
 
     @lazy
@@ -226,7 +241,7 @@ class Costs:
 
     def _woodbury(self, rank: int, single: bool) -> float:
         """Transposing a factor, which writes it again, then its Gram matrix and that one's factor."""
-        transposing = self.size * rank * TRANSPOSING_WRITES * self.rates.write
+        transposing = self.size * rank * self.rates.write
         return (transposing + self.size * rank**2 / 2 + rank**3 / 6) * self._speed(single)
 
     @lazy
@@ -237,8 +252,20 @@ class Costs:
             return math.inf
         if LowRank.bytes_for(self.size, linear.features + RANK_UNIT, False) > self.facts.memory:
             return math.inf
-        storing = self.size * linear.features * TRANSPOSING_WRITES * self.rates.write
-        return storing + self._woodbury(linear.features, False) + 2 * self.product(ON_THE_FLY)
+        storing = self.size * linear.features * self.rates.write
+        solving_and_checking = 2 * self.reading(self.size * linear.features, False)
+        return storing + self._woodbury(linear.features, False) + solving_and_checking
+
+    @lazy
+    def single_primal(self) -> float:
+        """CG with the same in float32 as its preconditioner. Each step gains what the identity's cancelling leaves."""
+        linear, cancellation = self.facts.linear_form, SINGLE_ROUNDING * self.facts.trace_over_ridge
+        if linear is None or math.inf in (self.primal, self.single_error) or not cancellation < USEFUL_SINGLE_FACTOR:
+            return math.inf
+        steps = self._steps_at(TYPICAL_CANCELLATION * cancellation + 1e-6)
+        each_step = self.product(ON_THE_FLY) + 2 * self.reading(self.size * linear.features, True)
+        storing = self.size * linear.features * self.rates.write * self.rates.single
+        return storing + self._woodbury(linear.features, True) + (steps + 1) * each_step + self.rates.python_round
 
     def growing(self, rank: int, new_rank: int, single: bool) -> float:
         new_columns = self.size * (new_rank - rank) * self._entry
@@ -254,7 +281,8 @@ class Costs:
         """
         steps = 10 * math.sqrt(spread)
         if neighbourhood:
-            steps = min(steps, SPARSE_STEPS * steps**STEPS_POWER * (self.size / neighbourhood) ** NEIGHBOURHOODS_POWER)
+            growing_part = SPARSE_STEPS * steps**STEPS_POWER * (self.size / neighbourhood) ** NEIGHBOURHOODS_POWER
+            steps = min(steps, LEAST_SPARSE_STEPS + growing_part)
         return self.digits / 8 * (LEAST_STEPS + self.facts.slowness * steps)
 
     def _sparse_factor(self, shape: Shape) -> float:

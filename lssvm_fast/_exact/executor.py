@@ -19,14 +19,16 @@ from lssvm_fast._linalg import (
     Cholesky,
     Corrector,
     LowRank,
+    Matrix,
     Operator,
+    OuterProduct,
     Refinement,
     SymmetricMatrix,
     shifted_cholesky,
     woodbury,
 )
 from lssvm_fast._machine import RATES, Budget, thread_count
-from lssvm_fast._validation import Floats
+from lssvm_fast._validation import Floats, dense
 
 ADVICE = "Raise max_memory, or use SparseLSSVMClassifier or SparseLSSVMRegressor."
 # Of n times K's diagonal. A definite kernel fails by rounding alone, and a slightly larger ridge then gives a factor
@@ -119,6 +121,7 @@ class Executor:
         workspace = self.workspace
         if workspace.stored is not None and products != Products(workspace.stored.single, stored=True):
             workspace.stored = None
+        if self.system.matrix is not workspace.stored:
             self.system.matrix = self.system.operator.product()
         if not low_rank:
             workspace.low_rank = None
@@ -182,7 +185,10 @@ class Executor:
                 return workspace.low_rank.preconditioner_with_remainder(ridge, plan.neighbourhood)
             return workspace.low_rank.preconditioner(ridge)
         if plan.inverse == "primal":
-            return woodbury(operator.linear_factor(), ridge)
+            X = Matrix.from_array(dense(operator.linear_rows()), plan.single)
+            if not plan.single:  # it serves the checks too
+                self.system.matrix = OuterProduct(X)
+            return woodbury(X, ridge)
         if plan.inverse == "old factor":
             assert workspace.whole is not None
             return workspace.whole.factor.inverse

@@ -108,10 +108,10 @@ def _suits_single(costs: Costs, sketch: Sketch | None) -> bool:
 def _patience(costs: Costs, sketch: Sketch, chosen: Forecast, rival: float) -> float:
     """The steps still to go at which starting again, with the rival or with a larger sparse factor, costs less."""
     rank, _, neighbourhood = chosen.shape
-    for_rival = chosen.steps * rival / chosen.cost
+    spent = costs.building(chosen.shape)
+    for_rival = chosen.steps * rival / (chosen.cost - spent)
     if not rank or not _neighbourhoods(costs, sketch, neighbourhood + 1):
         return for_rival
-    spent = costs.building(chosen.shape)
     for attempt in range(1, MOST_SLOWNESS_STEPS):
         slower = costs.given(slowness=costs.facts.slowness * SLOWNESS_STEP**attempt)
         forecaster = _Forecaster(slower, sketch, neighbourhood + 1)

@@ -7,12 +7,11 @@ fails, the routes after it get their turn. `executor.py` does the measuring and 
 import math
 from collections.abc import Callable
 
-from lssvm_fast._exact.costs import ON_THE_FLY, Costs, Products
+from lssvm_fast._exact.costs import ON_THE_FLY, Costs
 from lssvm_fast._exact.low_rank_plans import low_rank_step
 from lssvm_fast._exact.steps import LEAST_PATIENCE, Known, OldFactor, Plan, Step
 
 TINY = 200  # rows; up to here a whole factor takes less time than CG's Python, so neither CG nor float32 is tried
-CACHED_ROWS = 200  # two float64 triangles of so many rows fit in a core's own 512 KB
 SMALL = 512  # rows; up to here, measuring a low-rank factor costs more than a direct solve
 
 # Where ‖K‖ is at most so many ridges, the condition number is at most 11, and CG needs about so many steps.
@@ -46,7 +45,14 @@ def _low_rank_before_primal(costs: Costs, known: Known) -> Step | None:
     if not _has_primal(costs, known):
         return None
     short_run = LEAST_PATIENCE * costs.product(ON_THE_FLY) + MEASURING_ROUNDS * costs.rates.python_round
-    return low_rank_step(costs, known, costs.primal) if costs.primal > short_run else None
+    rival = min(costs.primal, costs.single_primal)
+    return low_rank_step(costs, known, rival) if rival > short_run else None
+
+
+def _single_primal(costs: Costs, known: Known) -> Step | None:
+    if not (_has_primal(costs, known) and costs.single_primal < costs.primal):
+        return None
+    return Plan("primal", single=True, patience=LEAST_PATIENCE)
 
 
 def _primal(costs: Costs, known: Known) -> Step | None:
@@ -82,10 +88,7 @@ def _last_resort(costs: Costs, known: Known) -> Step | None:
     """All in float64: a whole factor if it fits, and otherwise CG for as long as it takes."""
     if not costs.fits(single=False):
         return low_rank_step(costs, known, math.inf, may_be_single=False)
-    # While both stay in a core's own cache, copying K for the checks is quicker than computing it again.
-    keeps_K = costs.size <= CACHED_ROWS and costs.fits(single=False, copies=2)
-    products = Products(single=False, stored=keeps_K)
-    return Plan("new factor", products=products, patience=None if known.direct else DOUBLE_FACTOR_PATIENCE)
+    return Plan("new factor", products=costs.direct_check, patience=None if known.direct else DOUBLE_FACTOR_PATIENCE)
 
 
 def _indefinite(costs: Costs, known: Known) -> Step | None:
@@ -95,6 +98,7 @@ def _indefinite(costs: Costs, known: Known) -> Step | None:
 ROUTES: tuple[Callable[[Costs, Known], Step | None], ...] = (
     _dominant_ridge,
     _low_rank_before_primal,
+    _single_primal,
     _primal,
     _old_factor,
     _low_rank_before_factor,

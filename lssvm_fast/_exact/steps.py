@@ -46,6 +46,8 @@ class Plan(NamedTuple):
             return "cholesky" if self.inverse == "new factor" else self.inverse
         if self.inverse in ("old factor", "new factor"):
             return "pcg-float32-cholesky" if self.single else "pcg-float64-cholesky"
+        if self.inverse == "primal":
+            return self.inverse
         if self.neighbourhood:
             return "pcg-sparse-factor"
         return "pcg-low-rank" if self.products.stored else "pcg-matrix-free"

@@ -1,7 +1,7 @@
 """A class for each kernel; its matrix as an operator; and predictions from it."""
 
 from lssvm_fast._kernels.choice import KERNEL_NAMES, footprint_of, kernel_from_saved, make_kernel, takes_matrix
-from lssvm_fast._kernels.expansions import Expansion
+from lssvm_fast._kernels.expansions import Doubts, Expansion
 from lssvm_fast._kernels.formulas import RBF, DistanceKernel, Linear
 from lssvm_fast._kernels.gamma import GAMMA_RULES, column_moments
 from lssvm_fast._kernels.identity import warn_if_identity
@@ -18,6 +18,7 @@ __all__ = [
     "RBF",
     "SINGLE_ROUNDING",
     "DistanceKernel",
+    "Doubts",
     "Expansion",
     "Footprint",
     "InputTransform",

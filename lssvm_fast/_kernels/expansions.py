@@ -2,20 +2,25 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.operators import KernelOperator, segment_products
+from lssvm_fast._kernels.operators import SINGLE_ROUNDING, KernelOperator, segment_products
 from lssvm_fast._kernels.transform import InputTransform
-from lssvm_fast._linalg import PANEL_ROWS
+from lssvm_fast._lazy import lazy
 from lssvm_fast._validation import Floats, Indices, Rows, dense
 
 BLOCK_VALUES = 2**21  # bounds the memory that a block of rows takes
 CENTRED_VALUES = 2**18  # of the support vectors, that are copied at once
 ZERO_SUM = 1e-9  # of the coefficients' sizes: more than any solver's rounding, so the caller has replaced them
+LEAST_ROWS = 16  # in a block: one vector of float32 lanes
+MOST_LABEL_ERROR = 0.1  # beside margins at ±1. With more, so many rows are in doubt that float32 saves nothing
+
+# From sums, and a bound on the error of each segment's and target's: for each row, whether its label could be wrong.
+Doubts: TypeAlias = Callable[[Floats, Floats], Any]
 
 
 class Expansion:
@@ -34,17 +39,29 @@ class Expansion:
     def _sums(self, X: Rows) -> Floats:
         return np.zeros((self._segments, len(self._coef), X.shape[0]))
 
-    def __call__(self, X: Rows, finish: Callable[[Floats], Any], clean: Callable[[Any], Rows] | None = None) -> Any:
+    def _sums_for_labels(self, X: Rows, doubts: Doubts) -> Floats:
+        return self._sums(X)
+
+    def __call__(
+        self,
+        X: Rows,
+        finish: Callable[[Floats], Any],
+        clean: Callable[[Any], Rows] | None = None,
+        doubts: Doubts | None = None,
+    ) -> Any:
         """`finish` turns one block's sums, of shape (segments, targets, rows), into results with a row each.
 
-        `clean` converts and checks each block, so that a large X is never copied whole.
+        `clean` converts and checks each block, so that a large X is never copied whole. With `doubts`, the sums need
+        only be good enough to give the labels that float64's would.
         """
         rows = X.shape[0]
-        height = max(PANEL_ROWS, BLOCK_VALUES // (self._values_per_row + X.size // rows))
+        height = max(LEAST_ROWS, BLOCK_VALUES // (self._values_per_row + X.size // rows))
         results = []
         for top in range(0, rows, height):
             block = X if rows <= height else X[top : top + height]
-            sums = self._sums(block if clean is None else clean(block))
+            if clean is not None:
+                block = clean(block)
+            sums = self._sums(block) if doubts is None else self._sums_for_labels(block, doubts)
             if not _core.all_finite(sums):
                 raise ValueError(
                     f"The {self._kernel_name} kernel overflows on this X. Scale it as the training rows were."
@@ -60,6 +77,25 @@ class OperatorExpansion(Expansion):
 
     def _sums(self, X: Rows) -> Floats:
         return self._operator.cross_product(X, self._coef, self._bounds)
+
+    @lazy
+    def _sizes(self) -> Floats:
+        """‖coef‖₁ for each segment and target. The least normal float32 is added to each, for those that underflow."""
+        sizes = np.abs(self._coef) + float(np.finfo(np.float32).smallest_normal) / SINGLE_ROUNDING
+        return np.stack([sizes[:, first:stop].sum(axis=1) for first, stop in pairwise(self._bounds)])
+
+    @lazy
+    def _most_error(self) -> float:
+        return MOST_LABEL_ERROR / float(self._sizes.max())
+
+    def _sums_for_labels(self, X: Rows, doubts: Doubts) -> Floats:
+        rough = self._operator.rough_cross_product(X, self._coef, self._bounds, self._most_error)
+        if rough is None:
+            return self._sums(X)
+        rows = np.flatnonzero(doubts(rough.sums, rough.error * self._sizes))
+        if len(rows):
+            rough.sums[:, :, rows] = self._sums(X[rows])
+        return rough.sums
 
 
 class PrecomputedExpansion(Expansion):
@@ -82,7 +118,7 @@ class LinearExpansion(Expansion):
 
     def __init__(self, kernel_name: str, weights: Any, coef: Floats, bounds: Indices | None) -> None:
         super().__init__(kernel_name, coef, bounds)
-        self._weights = weights.T
+        self._weights = weights.T.tocsr() if sparse.issparse(weights) else np.ascontiguousarray(weights.T)  # as @ reads
 
     def _sums(self, X: Rows) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -98,22 +134,27 @@ def _centred_sum(vectors: Rows, coef: Floats, centre: Floats) -> Floats:
     return total
 
 
+def origin_of_sums(
+    vectors: Rows, coef: Floats, bounds: Indices | None, transform: InputTransform, centred: bool
+) -> Floats | None:
+    """`centred` is for coefficients that sum to 0 over each problem, on vectors with a large offset.
+
+    See `Linear.with_origin`. Only sums over a whole problem then mean anything.
+    """
+    sums = coef.sum(axis=1 if bounds is None else None)
+    if centred and vectors.shape[0] and (np.abs(sums) <= ZERO_SUM * np.abs(coef).sum()).all():
+        return np.asarray(vectors.mean(axis=0)).ravel()
+    return transform.origin
+
+
 def linear_weights(
     vectors: Rows, coef: Floats, bounds: Indices | None, transform: InputTransform, centred: bool
 ) -> Any:
-    """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse.
-
-    `centred` is for coefficients that sum to 0 over each problem, on vectors with a large offset: see
-    `Linear.with_origin`. Only sums over a whole problem then mean anything.
-    """
+    """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse."""
     parts = [(vectors, coef)]
     if bounds is not None:
         parts = [(vectors[first:stop], coef[:, first:stop]) for first, stop in pairwise(bounds)]
-    origin = transform.origin
-    sums = coef.sum(axis=1 if bounds is None else None)
-    if centred and vectors.shape[0] and (np.abs(sums) <= ZERO_SUM * np.abs(coef).sum()).all():
-        origin = np.asarray(vectors.mean(axis=0)).ravel()
-
+    origin = origin_of_sums(vectors, coef, bounds, transform, centred)
     if origin is not None:
         weights = np.vstack([_centred_sum(*part, origin) for part in parts])
     elif bounds is not None and sparse.issparse(vectors):

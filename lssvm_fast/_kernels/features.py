@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm
+from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm, Rough, error_of_product
 from lssvm_fast._kernels.storage import csr_parts, spaced_rows, suits_sparse
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import PANEL_ROWS, Matrix
-from lssvm_fast._machine import BLOCKS
+from lssvm_fast._machine import BLOCKS, RATES
 from lssvm_fast._validation import Floats, Indices, Rows, bytes_of, dense
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ FEW_FEATURES = 12  # up to here, differences cost no more than dot products and 
 BRIEF_TERMS = 4e6  # the whole matrix takes less time than centring or compressing the rows would
 SINGLE_ACCURACY = 1e-3  # of the largest entry: float32 is no use if it may be further off than this
 WIDEST_CENTRED = 100  # a column's deviation, once scaled: up to here, centring on its mean costs at most two digits
+MOST_LANES = 16  # of a vector, on any instruction set
+ROUGH_TERMS = 1e6  # in a product, from which float32 saves more than checking its results costs
 FEATURE_VECTORS = 14  # of one number a feature, that gamma's rule and the scaling hold at once
 
 
@@ -174,13 +176,14 @@ class FeatureOperator(KernelOperator):
             return False
         return self.product_error(True) < SINGLE_ACCURACY * self.bound
 
+    def _entry_error(self, single: bool, reach: float, terms: int) -> float:
+        if not self._form.is_sparse:  # dense sums go a block of features at a time, and then add the blocks or lanes
+            terms = min(terms, BLOCKS.inner_depth + terms // BLOCKS.inner_depth + MOST_LANES)
+        return float(self._kernel.entry_error(reach, terms, self._form.by_differences, single))
+
     def entry_error(self, single: bool) -> float:
         if single not in self._entry_errors:  # SMO asks once for each pair of classes
-            terms = self.tiled().points.terms
-            if not self._form.is_sparse:  # dense sums go a block of features at a time, and then add the blocks
-                terms = min(terms, BLOCKS.inner_depth + terms // BLOCKS.inner_depth)
-            error = self._kernel.entry_error(self._reach(single), terms, self._form.by_differences, single)
-            self._entry_errors[single] = float(error)
+            self._entry_errors[single] = self._entry_error(single, self._reach(single), self.tiled().points.terms)
         return self._entry_errors[single]
 
     # Other forms of the matrix
@@ -191,12 +194,15 @@ class FeatureOperator(KernelOperator):
             return None
         return LinearForm(self._features, self._stored_values, self._form.is_sparse)
 
-    def linear_factor(self) -> Matrix:
+    def linear_rows(self, index: Indices | None = None) -> Rows:
+        X = self._X if index is None else self._X[index]
         if self._kernel.transform.is_plain:
-            return Matrix.from_array(dense(self._X))
-        rows = dense(self._X) - self._centre
+            return X
+        if sparse.issparse(X):
+            return sparse.csr_array(X * self._kernel.root)
+        rows = X - self._centre
         rows *= self._kernel.root
-        return Matrix.from_array(rows)
+        return rows
 
     def distances(self) -> _core.TiledKernel:
         return self._with_formula(self.tiled(single=True).points, None)
@@ -219,6 +225,18 @@ class FeatureOperator(KernelOperator):
         matrix = Matrix(X.shape[0], self.size)
         self.tiled().fill(matrix, self._points(X, False))
         return matrix
+
+    def rough_cross_product(self, X: Rows, vectors: Floats, bounds: Indices, most_error: float) -> Rough | None:
+        terms = X.shape[0] * self.size * (self.entry_cost + len(vectors) + RATES.formula)
+        if not self.has_distances or terms < ROUGH_TERMS or not self.allows_single:
+            return None
+        others = self._points(X, single=True)
+        reach = max(self._reach(True), _core.extremes(others.norms)[1])
+        if not (self._form.by_differences or reach <= self._kernel.far):
+            return None
+        entry_error = self._entry_error(True, reach, max(others.terms, self.tiled().points.terms))
+        error = error_of_product(True, self.bound, entry_error)
+        return Rough(self.tiled(True).product(others, vectors, bounds), error) if error <= most_error else None
 
     def cross_product(self, X: Rows, vectors: Floats, bounds: Indices | None = None) -> Floats:
         if bounds is None:

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from lssvm_fast._kernels.expansions import Expansion, LinearExpansion, linear_weights
+from lssvm_fast._kernels.expansions import Expansion, LinearExpansion, OperatorExpansion, linear_weights, origin_of_sums
 from lssvm_fast._kernels.families import DistanceKernel, DotKernel
 from lssvm_fast._kernels.gamma import column_moments
 from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
 from lssvm_fast._kernels.transform import InputTransform
-from lssvm_fast._validation import Floats, Indices, Rows, check_count, check_number
+from lssvm_fast._validation import Floats, Indices, Rows, dense, check_count, check_number
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,12 @@ class Linear(DotKernel):
     def expansion(
         self, vectors: Rows, support: Indices, coef: Floats, bounds: Indices | None = None, centred: bool = False
     ) -> Expansion:
-        return LinearExpansion(self.name, self.weights(vectors, coef, bounds, centred), coef, bounds)
+        if bounds is None or (len(bounds) - 1) * len(coef) <= vectors.shape[0]:
+            return LinearExpansion(self.name, self.weights(vectors, coef, bounds, centred), coef, bounds)
+        # With so many classes, the weights of their pairs would outnumber the vectors.
+        origin = origin_of_sums(vectors, coef, bounds, self.transform, centred)
+        operator = Linear(InputTransform(self.gamma)).operator(vectors if origin is None else dense(vectors) - origin)
+        return OperatorExpansion(self.name, operator, coef, bounds)
 
 
 @dataclass(frozen=True)

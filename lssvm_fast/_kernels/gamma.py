@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._kernels.storage import suits_sparse
+from lssvm_fast._kernels.storage import csr_parts, suits_sparse
 from lssvm_fast._validation import Floats, Rows, dense
 
 GAMMA_RULES = ("robust", "standard", "scale", "auto")
@@ -14,26 +14,10 @@ ROUNDING = 4e-16  # a spread of this share of the values is their rounding, and 
 UNDERFLOW = 1e-150  # the squares of smaller values may be 0
 
 
-def _sparse_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
-    rows, features = X.shape
-    shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
-    stored_shares = np.repeat(shares, np.diff(X.indptr))
-
-    def column_sums(values: Any) -> Floats:
-        return np.bincount(X.indices, stored_shares * values, features).astype(float)
-
-    in_every_row = np.bincount(X.indices, minlength=features) == rows
-    zero_shares = np.where(in_every_row, 0, np.maximum(1 - column_sums(1.0), 0))
-    means = column_sums(X.data)
-    means += column_sums(X.data - means[X.indices]) - zero_shares * means  # their rounding error
-    variances = column_sums((X.data - means[X.indices]) ** 2) + zero_shares * means**2
-    return means, variances
-
-
 def column_moments(X: Rows, weights: Floats | None) -> tuple[Floats, Floats]:
     """The weighted mean and variance of each column."""
     if sparse.issparse(X) and suits_sparse(X):
-        return _sparse_moments(X, weights)
+        return _core.sparse_column_moments(X.shape, *csr_parts(X), weights)
     return _core.column_moments(dense(X), weights)
 
 

@@ -28,6 +28,10 @@ def not_definite(solver: str) -> Exception:
     )
 
 
+def error_of_product(single: bool, bound: float, entry_error: float) -> float:
+    return (SINGLE_ROUNDING if single else DOUBLE_ROUNDING) * (PRODUCT_ROUNDINGS * bound + entry_error)
+
+
 class Footprint(NamedTuple):
     """The most bytes that an operator takes, beyond the rows that it is given."""
 
@@ -42,6 +46,11 @@ class LinearForm(NamedTuple):
     features: int
     stored_values: int
     is_sparse: bool
+
+
+class Rough(NamedTuple):
+    sums: Floats
+    error: float  # as `product_error`
 
 
 class KernelOperator(ABC):
@@ -85,8 +94,7 @@ class KernelOperator(ABC):
 
     def product_error(self, single: bool) -> float:
         """A bound on the rounding error of each entry of K β, for each unit of ‖β‖₁. SMO's check relies on it."""
-        rounding = SINGLE_ROUNDING if single else DOUBLE_ROUNDING
-        return rounding * (PRODUCT_ROUNDINGS * self.bound + self.entry_error(single))
+        return error_of_product(single, self.bound, self.entry_error(single))
 
     def single_noise(self, vector: Floats) -> float:
         """The norm of float32's error in K · vector, as some of the rows show it."""
@@ -110,12 +118,16 @@ class KernelOperator(ABC):
         """In float32, and up to a factor."""
         raise NotImplementedError
 
-    def linear_factor(self) -> Matrix:
-        """X, where there is a `linear_form`."""
+    def linear_rows(self, index: Indices | None = None) -> Rows:
+        """X, or X[index], where there is a `linear_form`."""
         raise NotImplementedError
 
     def cross_matrix(self, X: Rows) -> Matrix:
         return Matrix.from_array(self.cross(X))
+
+    def rough_cross_product(self, X: Rows, vectors: Floats, bounds: Indices, most_error: float) -> Rough | None:
+        """`cross_product` in float32, if that is quicker and its error is at most `most_error`."""
+        return None
 
     def cross_product(self, X: Rows, vectors: Floats, bounds: Indices | None = None) -> Floats:
         """k(X, own rows) times each vector, summed apart over each segment between `bounds`.

@@ -4,12 +4,14 @@ Vectors are always the rows of a float64 array. `single` means that a matrix is 
 """
 
 from lssvm_fast._core import (
+    BATCH_VECTORS,
     PANEL_ROWS,
     DenseOperator,
     Diagonal,
     Matrix,
     Modified,
     Operator,
+    OuterProduct,
     PythonOperator,
     SymmetricMatrix,
     normalize_rows,
@@ -22,6 +24,7 @@ from lssvm_fast._linalg.factors import (
     Factor,
     Indefinite,
     cholesky,
+    outer_product,
     shifted_cholesky,
     solve_symmetric,
     solve_upper,
@@ -34,6 +37,7 @@ from lssvm_fast._linalg.regression import Regression, forward_regression, refine
 from lssvm_fast._linalg.selection import Terms, pruned, select_terms
 
 __all__ = [
+    "BATCH_VECTORS",
     "BIASES",
     "GROUPS_PER_NEIGHBOURHOOD",
     "PANEL_ROWS",
@@ -51,6 +55,7 @@ __all__ = [
     "Matrix",
     "Modified",
     "Operator",
+    "OuterProduct",
     "PythonOperator",
     "Refinement",
     "Regression",
@@ -60,6 +65,7 @@ __all__ = [
     "cholesky",
     "forward_regression",
     "normalize_rows",
+    "outer_product",
     "pruned",
     "refined_regression",
     "row_norms",

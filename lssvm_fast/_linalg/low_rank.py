@@ -50,14 +50,14 @@ class LowRank:
         self._random = np.random.default_rng(0)
 
     @staticmethod
-    def bytes_for(size: int, rank: int, single: bool, growing: bool = True) -> int:
-        """The factor, held twice while it grows; then its Gram matrix, and a block of its transpose for that."""
+    def bytes_for(size: int, rank: int, single: bool, growing: bool = True) -> float:
+        """The factor, held twice while it grows; then its Gram matrix, and what is needed to sum that."""
         factor = (size + PANEL_ROWS) * rank
         gram = rank * (rank + PANEL_ROWS) + BLOCKS.gram_rows * rank
-        return ((2 if growing else 1) * factor + gram) * (4 if single else 8)
+        return ((2 if growing else 1 + _core.OWN_GRAM_SHARE) * factor + gram) * (4 if single else 8)
 
     @staticmethod
-    def bytes_with_remainder(size: int, rank: int, single: bool, neighbourhood: int, threads: int) -> int:
+    def bytes_with_remainder(size: int, rank: int, single: bool, neighbourhood: int, threads: int) -> float:
         """F, its transpose and W; G and its pattern; and each thread's blocks of R and F."""
         factors = (size + PANEL_ROWS) * (rank + neighbourhood)
         blocks = threads * neighbourhood * (neighbourhood + 2 * rank)

@@ -1,9 +1,9 @@
 modules = {
   '': ['cg', 'flr', 'flr_gram', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
-  'runtime': ['arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'pool', 'scans', 'signals'],
+  'runtime': ['arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'scans', 'signals', 'votes'],
   'tiles': [
-    'batches', 'cholesky', 'dispatch', 'kernel', 'matrices', 'neighbours', 'operators', 'panels', 'points',
-    'sparse_factor', 'substitution', 'sweeps',
+    'batches', 'cholesky', 'dispatch', 'gram', 'kernel', 'linear', 'matrices', 'neighbours', 'operators', 'panels',
+    'points', 'sparse_factor', 'substitution', 'sweeps',
   ],
 }
 headers = include_directories('runtime', 'tiles')

@@ -22,13 +22,16 @@ could decide the gap is recomputed in float64, and any further rounds are in flo
 """
 import numpy as np
 
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions, release
 from lssvm_fast._loops.runtime.heap cimport Leaders, Scored, enter
 from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
+from lssvm_fast._loops.runtime.pool cimport run_tasks
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check, check_signals
 from lssvm_fast._loops.smo_cache cimport Cache, cached_product, cached_square, close_cache, cover, open_cache
 from lssvm_fast._loops.smo_conditions cimport MOST_REFRESHES, optimality
 from lssvm_fast._loops.tiles.interface cimport (
@@ -117,8 +120,7 @@ cdef class SMO(TrackedGradient):
         self.cache_bytes = cache_bytes
         self.alone = alone
         self.shrinking = shrinking and ridge is None  # without a box, no variable is ever idle
-        self.single = rough is not None and ridge is None
-        self.gap = INFINITY
+        self.reset()
 
         # The start's gradient is reached from a known state, or else from β = 0.
         self.state = np.zeros((3, n))
@@ -132,6 +134,15 @@ cdef class SMO(TrackedGradient):
         start = np.full(n, programme.start, np.float64)
         self.start = doubles(start, n)
         self.arrays = start, rows, linear, low, high, ridge
+
+    cdef void reset(self) noexcept nogil:
+        """Forget any earlier run, but not the problem or its state."""
+        self.status = RUNNING
+        self.single = self.rough is not None and self.ridge == NULL
+        self.gap = INFINITY
+        self.started = self.restored_early = self.stuck = self.in_round = self.cache_misses_some = False
+        self.steps = self.recorded = self.refreshes = self.ws.size = 0
+        self.levels = self.snapshot_size = self.cache_level = 0
 
     cdef int run(self, Py_ssize_t budget) noexcept nogil:
         """Kernel entries count against the budget too."""
@@ -434,6 +445,10 @@ cdef class SMO(TrackedGradient):
         release(self.memory)
         release(self.ws.square)
         self.memory = self.ws.square = NULL
+        self.square_room = 0
 
     def __dealloc__(self):
         self.free_memory()
+
+
+include "smo_pairs.pxi"

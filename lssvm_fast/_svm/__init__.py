@@ -1,6 +1,6 @@
 """The classical SVMs: each as a quadratic programme, SMO on those, and the pairs of classes."""
 
-from lssvm_fast._svm.pairs import Pairs, class_scores, pair_values
+from lssvm_fast._svm.pairs import Pairs, are_small, class_scores, is_vote_in_doubt, pair_values, solve_small_pairs
 from lssvm_fast._svm.programmes import (
     Programme,
     Solution,
@@ -14,16 +14,19 @@ from lssvm_fast._svm.programmes import (
     regression_programme,
     resumed,
 )
-from lssvm_fast._svm.smo import Settings, Trace, solve_as_printed, solve_programmes, warn_of_gap
+from lssvm_fast._svm.smo import Settings, Shortfall, Trace, solve_as_printed, solve_programmes, warn_of_gap
 
 __all__ = [
     "Pairs",
     "Programme",
     "Settings",
+    "Shortfall",
     "Solution",
     "Trace",
+    "are_small",
     "class_scores",
     "classification_programme",
+    "is_vote_in_doubt",
     "lssvm_programme",
     "nu_classification_programmes",
     "nu_classifier",
@@ -35,5 +38,6 @@ __all__ = [
     "resumed",
     "solve_as_printed",
     "solve_programmes",
+    "solve_small_pairs",
     "warn_of_gap",
 ]

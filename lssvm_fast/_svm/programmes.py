@@ -26,6 +26,7 @@ class Programme:
     split: int | None = None  # variables from here on are a second group
     ridge: Floats | None = None
     known: Floats | None = None  # a state of the loop from which the start's gradient is quick to reach
+    is_warm: bool = False  # the start comes from an earlier solution
     offset: float = 0.0  # was taken out of `linear`, and belongs to the bias
 
 
@@ -66,7 +67,12 @@ def resumed(programme: Programme, last: Solution, operator: KernelOperator) -> P
         return programme
     start = _core.feasible_start(programme, old, last.state)
     known = _core.known_state(programme, old, last.state, start) if last.operator is operator else None
-    return replace(programme, start=start, known=known)
+    return replace(programme, start=start, known=known, is_warm=True)
+
+
+def feasible(programme: Programme, coef: Floats) -> Floats:
+    """Coefficients within the bounds, moved a little so that they have the start's sums."""
+    return _core.feasible_start(programme, programme, np.tile(coef, (3, 1)))  # of a state, it reads only the first row
 
 
 def _filled(bounds: Floats, total: float) -> Floats:
@@ -97,13 +103,13 @@ def classification_programme(rows: Indices, signs: Floats, bounds: Floats) -> Pr
     return Programme(rows, signs, np.where(positive, 0.0, -bounds), np.where(positive, bounds, 0.0))
 
 
-def pair_programmes(members: list[Indices], weights: Floats, C: float) -> Iterator[Programme]:
+def pair_programmes(members: list[Indices], bounds: Floats) -> Iterator[Programme]:
     """For each pair of classes in order, with the first as +1. `members` has each class's rows."""
     for first, second in combinations(members, 2):
         rows = np.concatenate([first, second])
         signs = np.ones(len(rows))
         signs[len(first) :] = -1
-        yield classification_programme(rows, signs, C * weights[rows])
+        yield classification_programme(rows, signs, bounds[rows])
 
 
 def nu_classification_programmes(members: list[Indices], weights: Floats, nu: float) -> Iterator[Programme]:

@@ -1,7 +1,7 @@
 """Running SMO: in rounds on the estimators' programmes, or as the paper prints it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,6 +10,7 @@ from lssvm_fast import _core
 from lssvm_fast._kernels import SINGLE_ROUNDING, KernelOperator, not_definite
 from lssvm_fast._machine import thread_count
 from lssvm_fast._progress import SILENT, Progress
+from lssvm_fast._svm.primal import with_primal_start
 from lssvm_fast._svm.programmes import Programme, Solution
 from lssvm_fast._validation import Floats, Indices, extremes
 from lssvm_fast._warn import warn
@@ -34,6 +35,17 @@ class Settings(NamedTuple):
         return CAP_STEPS + CAP_STEPS_PER_VARIABLE * size if self.max_iter is None else self.max_iter
 
 
+class Shortfall(NamedTuple):
+    """Of the problem with the largest gap."""
+
+    gap: float
+    steps: int
+
+
+def worst_of(solutions: list[Solution]) -> Shortfall:
+    return max(Shortfall(solution.gap, solution.steps) for solution in solutions)
+
+
 def _suits_single(operator: KernelOperator, programme: Programme, tol: float) -> bool:
     """float32 helps only while its rounding of the gradient's largest change, by a full-length step, is under tol."""
     if len(programme.rows) <= SINGLE_SIZE or not operator.allows_single:
@@ -54,15 +66,18 @@ def start_smo(operator: KernelOperator, programme: Programme, settings: Settings
     )
 
 
-def _refuse_breakdown(programme: Programme, loop: _core.Loop) -> None:
-    if not loop.broke_down:
-        return
-    if programme.ridge is not None:
-        raise not_definite("smo")
+def refuse_unbounded() -> NoReturn:
     raise ValueError(
         "The SVM's objective is unbounded, or overflows. With C=inf, no kernel separates equal rows that have "
         "different targets: use a finite C, and scale X."
     )
+
+
+def _refuse_breakdown(programme: Programme, loop: _core.Loop) -> None:
+    if loop.broke_down and programme.ridge is not None:
+        raise not_definite("smo")
+    if loop.broke_down:
+        refuse_unbounded()
 
 
 def _next_batch(waiting: Iterator[Programme]) -> list[Programme]:
@@ -93,6 +108,8 @@ def solve_programmes(
     settings = settings._replace(cache_bytes=settings.cache_bytes / min(count, thread_count()))
     compiled, waiting, done = operator.compiled, iter(programmes), 0
     while batch := _next_batch(waiting):
+        if settings.max_iter is None:  # a limit on the steps is a limit on all the work
+            batch = [with_primal_start(operator, programme, settings.tol) for programme in batch]
         started = [(programme, start_smo(compiled, programme, settings, alone=count == 1)) for programme in batch]
         _run_side_by_side([loop for programme, loop in started if len(programme.rows) < SHARED_SIZE])
         for programme, loop in started:
@@ -141,7 +158,7 @@ def solve_as_printed(
     return Solution(programme.rows, loop.solution, [loop.bias], loop.gap, loop.steps, gaps), trace
 
 
-def warn_of_gap(solution: Solution, settings: Settings) -> None:
+def warn_of_gap(solution: Solution | Shortfall, settings: Settings) -> None:
     if solution.gap <= settings.tol:
         return
     cause = "too little progress; try scaling, or a lower C"

@@ -3,6 +3,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
 
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
@@ -12,34 +13,6 @@ from lssvm_fast._loops.runtime.vectors cimport add_scaled, dot, weighted_norm
 ctypedef fused integer:
     int32_t
     int64_t
-
-
-def column_moments(X, weights):
-    """The weighted mean and variance of each column. A constant column's variance is exactly 0."""
-    cdef Py_ssize_t rows = X.shape[0], columns = X.shape[1], i, k
-    if not rows:
-        raise ValueError("There are no rows to measure.")
-    moments = np.zeros((2, columns))
-    cdef const double* x = doubles(X, rows * columns)
-    cdef const double* weight = NULL if weights is None else doubles(weights, rows)
-    cdef double* mean = doubles(moments, 2 * columns)
-    cdef double* variance = mean + columns
-    cdef double total = rows if weights is None else weights.sum(), share = 1 / total, offset
-    with nogil:
-        for i in range(rows):
-            if weight:
-                share = weight[i] / total
-            for k in range(columns):
-                mean[k] += share * (x[i * columns + k] - x[k])
-        for k in range(columns):  # so far it was measured from the first row, which keeps a constant exact
-            mean[k] += x[k]
-        for i in range(rows):
-            if weight:
-                share = weight[i] / total
-            for k in range(columns):
-                offset = x[i * columns + k] - mean[k]
-                variance[k] += share * offset * offset
-    return moments[0], moments[1]
 
 
 def row_norms(vectors, weights):
@@ -128,6 +101,7 @@ def normalize_rows(vectors, shares):
 
 cdef enum:
     SCAN_LENGTH = 65536
+    HUGE_PAGE = 262144  # values; two threads that first touch the same page would wait for each other
     FOUND = 1  # a task's code that ends the scan, and is no error
 
 
@@ -154,6 +128,28 @@ def all_finite(values):
         code = check(run_tasks(find_non_finite, &job, (job.size + SCAN_LENGTH - 1) // SCAN_LENGTH,
                                workers_for(4.0 * job.size)))
     return code == OK
+
+
+cdef struct Copy:
+    const double* source
+    double* target
+    Py_ssize_t size
+
+
+cdef int copy_part(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Copy* job = <Copy*>data
+    cdef Py_ssize_t first = index * HUGE_PAGE
+    memcpy(job.target + first, job.source + first, min(job.size - first, <Py_ssize_t>HUGE_PAGE) * sizeof(double))
+    return OK
+
+
+def copy_of(values):
+    """On all threads, since most of a large copy's time goes on the system's clearing of its new pages."""
+    copy = np.empty(values.shape)
+    cdef Copy job = Copy(doubles(values, values.size), doubles(copy, values.size), values.size)
+    with nogil:
+        check(run_tasks(copy_part, &job, (job.size + HUGE_PAGE - 1) // HUGE_PAGE, workers_for(job.size)))
+    return copy
 
 
 def is_canonical(const integer[::1] indices, const integer[::1] starts, Py_ssize_t rows, Py_ssize_t columns):
@@ -209,29 +205,3 @@ def size_and_asymmetry(matrix):
     with nogil:
         check(run_tasks(compare_strip, &job, strips, workers_for(8.0 * n * n)))
     return tuple(findings.max(axis=0))
-
-
-def count_votes(decisions, Py_ssize_t classes, bint zero_wins):
-    """Each class's wins and summed confidence, from one-vs-one decision values with a row for each pair.
-
-    With `zero_wins`, a value of exactly 0 goes to the pair's first class.
-    """
-    cdef Py_ssize_t rows = decisions.shape[1], first, second, r
-    cdef const double* value = doubles(decisions, classes * (classes - 1) // 2 * rows)
-    tallies = np.zeros((2, classes, rows))
-    cdef double* votes = doubles(tallies, 2 * classes * rows)
-    cdef double* confidence = votes + classes * rows
-    cdef double won
-    cdef double least = -5e-324 if zero_wins else 0  # the negative number nearest to 0
-    with nogil:
-        for first in range(classes):
-            for second in range(first + 1, classes):
-                for r in range(rows):
-                    won = 1.0 if value[r] > least else 0.0
-                    votes[first * rows + r] += won
-                    votes[second * rows + r] += 1 - won
-                for r in range(rows):
-                    confidence[first * rows + r] += value[r]
-                    confidence[second * rows + r] -= value[r]
-                value += rows
-    return tallies[0], tallies[1]

@@ -5,11 +5,27 @@ from libc.string cimport memset
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.vectors cimport add_scaled
 
+cdef enum:
+    MOST_PARTS = 32
+    VALUES_PER_PART = 50_000  # at least, to repay handing it out
+    VALUES_PER_SUM = 8  # at least, so that the parts' own sums take little time and memory beside the values
+
 cdef struct Sums:
     double* result
     double* buffers
     Py_ssize_t size
     int workers
+
+
+cdef inline int parts_for(double values, Py_ssize_t size) noexcept nogil:
+    """For adding so many values into `size` sums, with a buffer for each part instead of each worker.
+
+    Then the number of threads changes no bit of the result. It is a power of two, which most such numbers divide.
+    """
+    cdef int parts = 1
+    while parts < MOST_PARTS and values >= 2.0 * parts * max(<Py_ssize_t>VALUES_PER_PART, VALUES_PER_SUM * size):
+        parts *= 2
+    return parts
 
 
 cdef inline int begin_sums(Sums* sums, double* result, Py_ssize_t size, int workers) noexcept nogil:

@@ -117,7 +117,8 @@ cdef struct Tiles:
                       void* tile) noexcept nogil
     void (*write_rows)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, double* array,
                        Py_ssize_t stride) noexcept nogil
-    void (*transpose)(const void* tile, const double* row_scale, Py_ssize_t rows, void* out) noexcept nogil
+    void (*transpose)(const void* tile, const double* row_scale, Py_ssize_t rows, Py_ssize_t columns,
+                      void* out) noexcept nogil
     # vector_tiles.pxi
     void (*substitute)(const void* factor, Py_ssize_t size, double* x, bint transposed) noexcept nogil
     void (*apply)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, const double* x, Py_ssize_t x_stride,

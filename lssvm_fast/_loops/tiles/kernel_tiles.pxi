@@ -1,10 +1,17 @@
 # One tile of kernel entries: first a measure of each pair of rows, then the kernel's formula (formulas.pxi).
 
 cdef enum:
+    WIDE_VECTORS = 8  # a row with so many vectors of features repays adding up their lanes
     PACKED_AT_ONCE = 32  # features, so that the part of the panel that is being written stays in cache
 
 # ‖x‖² + ‖z‖² − 2 xᵀz has lost four bits or more where it comes to less than this share of the norms.
 cdef double CANCELLED_SHARE = 1 / 16.0
+
+
+cdef inline bint is_read_in_place(const Packed* packed) noexcept nogil:
+    """Too few dense rows to fill a vector are not packed. If they are wide, their features fill it instead."""
+    cdef const Rows* rows = packed.selection.rows
+    return not rows.indices and packed.selection.count <= LANES // 2 and rows.features >= WIDE_VECTORS * LANES
 
 
 cdef void pack_dense(Packed* packed) noexcept nogil:
@@ -80,8 +87,57 @@ cdef void pack(Packed* packed, Selection selection) noexcept nogil:
         pack_wide_sparse(packed)
     elif rows.indices:
         pack_sparse(packed)
-    else:
+    elif not is_read_in_place(packed):
         pack_dense(packed)
+
+
+cdef inline vec load_first(const real* values, Py_ssize_t count) noexcept nogil:
+    """Fewer than a vector, filled up with zeros."""
+    cdef real lanes[WIDEST_VECTOR]
+    store(lanes, splat(0))
+    memcpy(lanes, values, count * sizeof(real))
+    return load(lanes)
+
+
+cdef inline void terms_along(Term term, const real* row, const real** others, Py_ssize_t features,
+                             real* out) noexcept nogil:
+    """For one row and a group of others. As in `dense_terms`, no sum has more than a block of terms."""
+    cdef real lanes[WIDEST_VECTOR]
+    cdef vec totals[GROUP]
+    cdef vec block[GROUP]
+    cdef Py_ssize_t c, k = 0, stop, lane, rest = features % LANES
+    for c in range(GROUP):
+        totals[c] = splat(0)
+    while k < features - rest:
+        stop = min(k + table.blocks.inner_depth * LANES, features - rest)
+        for c in range(GROUP):
+            block[c] = splat(0)
+        while k < stop:
+            for c in range(GROUP):
+                block[c] = with_term(term, block[c], load(row + k), load(others[c] + k))
+            k += LANES
+        for c in range(GROUP):
+            totals[c] += block[c]
+    for c in range(GROUP):
+        if rest:
+            totals[c] = with_term(term, totals[c], load_first(row + k, rest), load_first(others[c] + k, rest))
+        store(lanes, totals[c])
+        for lane in range(LANES):
+            out[c * PANEL] += lanes[lane]
+
+
+cdef inline void terms_in_place(Term term, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
+                                Py_ssize_t columns, real* tile) noexcept nogil:
+    cdef const real* others[GROUP]
+    cdef const real* own = <const real*>packed.selection.rows.values
+    cdef Py_ssize_t first, c, r
+    for first in range(0, columns, 4):
+        for c in range(GROUP):
+            others[c] = <const real*>rows.values + ids[first + c] * rows.features
+            store(tile + (first + c) * PANEL, splat(0))
+        for r in range(packed.selection.count):
+            terms_along(term, own + row_at(&packed.selection, r) * rows.features, others, rows.features,
+                        tile + first * PANEL + r)
 
 
 cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, const Py_ssize_t* ids,
@@ -89,6 +145,9 @@ cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, 
     """Sum a term over the features, for each packed row and each of the rows `ids`."""
     cdef const real* sources[GROUP]
     cdef Py_ssize_t k = 0, first, c, length, line
+    if is_read_in_place(packed):
+        terms_in_place(term, packed, rows, ids, columns, tile)
+        return
     while k < rows.features:
         length = min(rows.features - k, table.blocks.inner_depth)
         for first in range(0, columns, 4):

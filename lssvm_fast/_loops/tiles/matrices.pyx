@@ -6,16 +6,18 @@ import numpy as np
 
 cimport numpy as cnp
 
-from lssvm_fast._loops.runtime.arrays cimport aligned_empty, doubles
-from lssvm_fast._loops.runtime.signals cimport check
-from lssvm_fast._loops.tiles.batches cimport product, read_array
+from lssvm_fast._loops.runtime.arrays cimport aligned_empty, allocate, doubles, release
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, check
+from lssvm_fast._loops.tiles.batches cimport MANY_VECTORS, product, read_array
 from lssvm_fast._loops.tiles.dispatch cimport tiles_for
+from lssvm_fast._loops.tiles.gram cimport add_gram
 from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for
-from lssvm_fast._loops.tiles.panels cimport add_gram, add_outer, add_to_diagonal, copy_triangle, entry_at, squared_norms
+from lssvm_fast._loops.tiles.panels cimport add_outer, add_to_diagonal, copy_triangle, entry_at, squared_norms
 
 cnp.import_array()
 
 PANEL_ROWS = PANEL
+BATCH_VECTORS = MANY_VECTORS
 
 
 cdef class Matrix:
@@ -208,3 +210,19 @@ cdef class SymmetricMatrix(Operator):
 
     cdef int apply(self, const double* x, double* out, Py_ssize_t count) noexcept nogil:
         return product(&self.layout, x, out, count, False)
+
+
+cdef class OuterProduct(Operator):
+    """factor · factorᵀ, which is never formed."""
+    cdef Matrix factor
+
+    def __init__(self, Matrix factor not None):
+        self.size = factor.layout.rows
+        self.factor = factor
+
+    cdef int apply(self, const double* x, double* out, Py_ssize_t count) noexcept nogil:
+        cdef double* reduced = <double*>allocate(count * self.factor.layout.columns * sizeof(double))
+        cdef int code = product(&self.factor.layout, x, reduced, count, True) if reduced else NO_MEMORY
+        code = code or product(&self.factor.layout, reduced, out, count, False)
+        release(reduced)
+        return code

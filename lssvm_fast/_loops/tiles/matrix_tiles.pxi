@@ -4,13 +4,23 @@ cdef enum Term:
     ADD_PRODUCT, SUBTRACT_PRODUCT, ADD_SQUARED_DIFFERENCE, ADD_ABSOLUTE_DIFFERENCE
 
 
+cdef inline vec with_term(Term term, vec total, vec a, vec b) noexcept nogil:
+    if term == ADD_PRODUCT:
+        return total + a * b
+    if term == SUBTRACT_PRODUCT:
+        return total - a * b
+    if term == ADD_SQUARED_DIFFERENCE:
+        return total + (a - b) * (a - b)
+    return total + magnitude(a - b)
+
+
 cdef inline void accumulate_strips(Term term, int strips, int group, real* out, const real* panel,
                                    const real** columns, Py_ssize_t step, Py_ssize_t depth,
                                    bint fresh) noexcept nogil:
     """`accumulate` on `strips` vectors of rows, whose totals stay in registers."""
     cdef vec totals[GROUP][MOST_STRIPS]
     cdef vec loaded[MOST_STRIPS]
-    cdef vec value, difference
+    cdef vec value
     cdef Py_ssize_t k, c, s
     for c in range(group):
         for s in range(strips):
@@ -21,15 +31,7 @@ cdef inline void accumulate_strips(Term term, int strips, int group, real* out, 
         for c in range(group):
             value = splat(columns[c][k * step])
             for s in range(strips):
-                if term == ADD_PRODUCT:
-                    totals[c][s] += loaded[s] * value
-                elif term == SUBTRACT_PRODUCT:
-                    totals[c][s] -= loaded[s] * value
-                elif term == ADD_SQUARED_DIFFERENCE:
-                    difference = loaded[s] - value
-                    totals[c][s] += difference * difference
-                else:
-                    totals[c][s] += magnitude(loaded[s] - value)
+                totals[c][s] = with_term(term, totals[c][s], loaded[s], value)
     # Adding to the old value last keeps sums short, and so more accurate.
     if not fresh:
         for c in range(group):

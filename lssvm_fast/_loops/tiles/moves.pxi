@@ -42,18 +42,19 @@ cdef void copy_transposed(const real* source, Py_ssize_t source_stride, Py_ssize
             target[j * target_stride + i] = source[i * source_stride + j]
 
 
-cdef void transpose(const void* tile, const double* row_scale, Py_ssize_t rows, void* out) noexcept nogil:
-    """out = (diag(row_scale) · tile)ᵀ, with zeros for the missing rows. A scale of NULL means 1."""
+cdef void transpose(const void* tile, const double* row_scale, Py_ssize_t rows, Py_ssize_t columns,
+                    void* out) noexcept nogil:
+    """out = (diag(row_scale) · tile)ᵀ, padded with zeros. A scale of NULL means 1."""
     cdef real* target = <real*>out
-    cdef Py_ssize_t r, c
-    cdef real scale
-    copy_transposed(<const real*>tile, PANEL, PANEL, rows, target, PANEL)
-    memset(target + rows * PANEL, 0, (PANEL - rows) * PANEL * sizeof(real))
+    cdef Py_ssize_t r, c, vectors = pieces(columns, LANES)  # the tile's own padding fills the last
+    cdef vec scale
+    copy_transposed(<const real*>tile, PANEL, vectors * LANES, rows, target, PANEL)
+    clear_padding(target, vectors * LANES, rows)
     if row_scale:
         for r in range(rows):
-            scale = row_scale[r]
-            for c in range(PANEL):
-                target[r * PANEL + c] *= scale
+            scale = splat(row_scale[r])
+            for c in range(vectors):
+                store(target + r * PANEL + c * LANES, load(target + r * PANEL + c * LANES) * scale)
 
 
 cdef void export(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* out, Py_ssize_t stride,

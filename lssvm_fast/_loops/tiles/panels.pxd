@@ -23,6 +23,11 @@ cdef inline char* tile_at(const Layout* matrix, Py_ssize_t panel, Py_ssize_t blo
     return matrix.data + (before + block) * TILE * matrix.tiles.itemsize
 
 
+cdef inline Layout part_of(const Layout* matrix, Py_ssize_t top, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    """So many rows from `top`, a multiple of 64, of a rectangle; and their first columns."""
+    return Layout(matrix.tiles, tile_at(matrix, top // PANEL, 0), rows, columns, matrix.width)
+
+
 cdef inline double entry_at(const Layout* matrix, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* panel = tile_at(matrix, row // PANEL, 0)
     if matrix.tiles.itemsize == sizeof(float):
@@ -50,7 +55,6 @@ cdef inline Py_ssize_t square_side(const Tiles* tiles, Py_ssize_t panels, Py_ssi
 cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssize_t count,
                       bint transposed) noexcept nogil
 cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
-cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil
-cdef int transpose(const Layout* source, const Layout* target) noexcept nogil
+cdef int transpose(const Layout* source, const Layout* target, const double* row_scale=*) noexcept nogil
 cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil
 cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil

@@ -2,7 +2,6 @@
 from cython cimport floating
 from libc.string cimport memcpy, memset
 
-from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
@@ -113,47 +112,25 @@ cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, 
 
 cdef struct Transposition:
     const Layout* source
+    const Layout* target
     const double* row_scale
-    Py_ssize_t first_panel
-    Layout target
 
 
 cdef int transpose_tile(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef const Transposition* job = <Transposition*>data
-    cdef Py_ssize_t block = index // panels_for(job.target.columns), k = index % panels_for(job.target.columns)
-    cdef Py_ssize_t panel = job.first_panel + k
+    cdef const Layout* source = job.source
+    cdef Py_ssize_t block = index // panels_for(source.rows), panel = index % panels_for(source.rows)
     cdef const double* scale = job.row_scale + panel * PANEL if job.row_scale else NULL
-    job.source.tiles.transpose(tile_at(job.source, panel, block), scale, rows_in(job.source.rows, panel),
-                               tile_at(&job.target, block, k))
+    source.tiles.transpose(tile_at(source, panel, block), scale, rows_in(source.rows, panel),
+                           rows_in(source.columns, block), tile_at(job.target, block, panel))
     return OK
 
 
-cdef int run_transposition(Transposition* job) noexcept nogil:
-    cdef int workers = workers_for(TRANSPOSE_COST * job.target.rows * job.target.columns)
-    return run_tasks(transpose_tile, job, panels_for(job.target.rows) * panels_for(job.target.columns), workers)
-
-
-cdef int transpose(const Layout* source, const Layout* target) noexcept nogil:
-    cdef Transposition job = Transposition(source, NULL, 0, target[0])
-    return run_transposition(&job)
-
-
-cdef int add_gram(const Layout* triangle, const Layout* source, const double* row_scale) noexcept nogil:
-    """triangle + Sᵀ S, where S is the source with its rows scaled. A few rows at a time are transposed for it."""
-    cdef Py_ssize_t height = source.tiles.blocks.gram_rows, blocks = panels_for(source.columns), first = 0
-    cdef char* room = <char*>allocate(blocks * PANEL * height * source.tiles.itemsize)
-    if not room:
-        return NO_MEMORY
-    cdef Layout target = Layout(tiles=source.tiles, data=room, rows=source.columns, columns=0, width=height // PANEL)
-    cdef Transposition job = Transposition(source, row_scale, 0, target)
-    cdef int code = OK
-    while first < source.rows and code == OK:
-        job.first_panel = first // PANEL
-        job.target.columns = min(source.rows - first, height)
-        code = run_transposition(&job) or add_outer(triangle, &job.target, False)
-        first += height
-    release(room)
-    return code
+cdef int transpose(const Layout* source, const Layout* target, const double* row_scale=NULL) noexcept nogil:
+    """target = (diag(row_scale) · source)ᵀ"""
+    cdef Transposition job = Transposition(source, target, row_scale)
+    cdef int workers = workers_for(TRANSPOSE_COST * source.rows * source.columns)
+    return run_tasks(transpose_tile, &job, panels_for(source.rows) * panels_for(source.columns), workers)
 
 
 cdef struct Norms:

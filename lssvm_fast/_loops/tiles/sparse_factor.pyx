@@ -23,7 +23,7 @@ from lssvm_fast._loops.tiles.interface cimport (
 from lssvm_fast._loops.tiles.kernel cimport TiledKernel
 from lssvm_fast._loops.tiles.matrices cimport Matrix
 from lssvm_fast._loops.tiles.operators cimport Operator
-from lssvm_fast._loops.tiles.panels cimport Layout, add_outer, add_to_diagonal, tile_at, transpose
+from lssvm_fast._loops.tiles.panels cimport Layout, add_outer, add_to_diagonal, part_of, tile_at, transpose
 from lssvm_fast._loops.tiles.sweeps cimport Kernel, fill
 
 cdef enum:
@@ -44,10 +44,6 @@ cdef struct Group:
     const Py_ssize_t* members
     Py_ssize_t top  # its first row of G
     Py_ssize_t neighbours
-
-
-cdef inline Layout part_of(const Layout* matrix, Py_ssize_t top, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    return Layout(matrix.tiles, tile_at(matrix, top // PANEL, 0), rows, columns, matrix.width)
 
 
 cdef Group group_at(const Groups* groups, Py_ssize_t number) noexcept nogil:

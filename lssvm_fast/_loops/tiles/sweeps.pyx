@@ -1,15 +1,14 @@
 """Sweeps over the tiles of a kernel matrix, which store them or multiply by them on the fly."""
-from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check_signals
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
-from lssvm_fast._loops.runtime.vectors cimport dot
-from lssvm_fast._loops.tiles.interface cimport GIVEN, PANEL, TILE, Packed, panel_of, panels_for, pieces, row_at, rows_in
+from lssvm_fast._loops.tiles.interface cimport GIVEN, PANEL, TILE, Packed, panel_of, panels_for, pieces, rows_in
+from lssvm_fast._loops.tiles.linear cimport linear_product
 from lssvm_fast._loops.tiles.panels cimport is_triangle, tile_at
 
 cdef enum:
@@ -22,6 +21,11 @@ cdef enum:
     FEW_ROWS_SPAN = 4
     DENSE_SPAN = 16
     SPARSE_SPAN = 64
+    # A product with few rows splits its columns too. The split depends only on the sizes, and so do the sums' bits.
+    PRODUCT_TASKS = 64
+    LEAST_PART = 256  # columns, that repay packing the rows once more
+
+cdef double LEAST_PART_COST = 1e6  # multiply-adds
 
 cdef enum Sink:
     TO_ARRAY, TO_PANELS, TO_PRODUCT
@@ -54,6 +58,7 @@ cdef struct Sweep:
     Py_ssize_t count, segments
     const Py_ssize_t* bounds
     Sums sums
+    bint parts_are_segments  # a task's `span` counts segments, not tiles
 
 
 cdef double entry_cost(const Kernel* kernel) noexcept nogil:
@@ -105,25 +110,43 @@ cdef int prepare_scratch(Sweep* job, int workers) noexcept nogil:
     return OK
 
 
-cdef void multiply_tiles(const Sweep* job, Scratch* scratch, Py_ssize_t panel, int worker) noexcept nogil:
-    """Add one panel's part of the product."""
+cdef void multiply_columns(const Sweep* job, Scratch* scratch, Py_ssize_t top, Py_ssize_t first, Py_ssize_t stop,
+                           double* out) noexcept nogil:
+    """Add what the packed rows, from `top` on, and the columns from `first` to `stop` give to one segment's product."""
     cdef const Tiles* tiles = job.kernel.tiles
-    cdef Py_ssize_t rows = scratch.packed.selection.count, n = job.rows.count, top = panel * PANEL
-    cdef Py_ssize_t segment, first, stop
+    cdef Py_ssize_t rows = scratch.packed.selection.count, n = job.rows.count
     cdef Selection columns = job.columns
-    cdef double* out = sums_of(&job.sums, worker)
-    for segment in range(job.segments):
-        first = job.bounds[segment]
-        stop = top + rows if job.symmetric else job.bounds[segment + 1]
-        while first < stop:
-            columns.start = job.columns.start + first
-            columns.count = min(stop - first, <Py_ssize_t>PANEL)
-            tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
-            tiles.apply(scratch.tile, rows, columns.count, job.x + first, job.columns.count,
-                        out + segment * job.count * n + top, n, job.count, 1)
-            if job.symmetric and first < top:  # the tile's mirror image
-                tiles.apply_transposed(scratch.tile, rows, columns.count, job.x + top, n, out + first, n, job.count, 1)
-            first += PANEL
+    while first < stop:
+        columns.start = job.columns.start + first
+        columns.count = min(stop - first, <Py_ssize_t>PANEL)
+        tiles.evaluate(&job.kernel.spec, &scratch.packed, columns, scratch.tile)
+        tiles.apply(scratch.tile, rows, columns.count, job.x + first, job.columns.count, out + top, n, job.count, 1)
+        if job.symmetric and first < top:  # the tile's mirror image
+            tiles.apply_transposed(scratch.tile, rows, columns.count, job.x + top, n, out + first, n, job.count, 1)
+        first += PANEL
+
+
+cdef int multiply_part(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """One panel's part of the product, over some of the segments or some of the columns."""
+    cdef const Sweep* job = <Sweep*>data
+    cdef Scratch* scratch = job.scratch + worker
+    cdef Py_ssize_t panels = panels_for(job.rows.count), part = index // panels
+    cdef Py_ssize_t panel = panels - 1 - index % panels  # longest first
+    cdef Py_ssize_t segment, first_segment = 0, stop_segment = job.segments, first = 0, stop = job.columns.count
+    if job.symmetric:
+        stop = panel * PANEL + rows_in(job.rows.count, panel)
+    elif job.parts_are_segments:
+        first_segment = part * job.span
+        stop_segment = min(first_segment + job.span, job.segments)
+    else:
+        first = part * job.span * PANEL
+        stop = first + job.span * PANEL
+    cdef double* out = sums_of(&job.sums, worker if job.symmetric else part)
+    job.kernel.tiles.pack(&scratch.packed, panel_of(job.rows, panel))
+    for segment in range(first_segment, stop_segment):
+        multiply_columns(job, scratch, panel * PANEL, max(first, job.bounds[segment]),
+                         min(stop, job.bounds[segment + 1]), out + segment * job.count * job.rows.count)
+    return OK
 
 
 cdef void export_tile(const Sweep* job, const void* tile, Py_ssize_t panel, Py_ssize_t block) noexcept nogil:
@@ -149,9 +172,6 @@ cdef int sweep_panel(void* data, Py_ssize_t index, int worker) noexcept nogil:
     if first >= stop:
         return OK
     tiles.pack(&scratch.packed, rows)
-    if job.sink == TO_PRODUCT:
-        multiply_tiles(job, scratch, panel, worker)
-        return OK
     for block in range(first, stop):
         columns = panel_of(job.columns, block)
         if job.sink == TO_PANELS:
@@ -202,16 +222,24 @@ cdef Sweep new_sweep(const Kernel* kernel, Selection rows, Selection columns, Si
     return job
 
 
-cdef int workers_of(const Sweep* job) noexcept nogil:
-    # A few rows cost as much as a whole vector of them. Sharing pays only from four times the usual work.
+cdef double cost_of(const Sweep* job) noexcept nogil:
+    """A few rows cost as much as a whole vector of them."""
     cdef double entries = <double>(job.rows.count + FEW_ROWS) * (job.columns.count + FEW_ROWS)
-    return workers_for((entry_cost(job.kernel) + job.count) * entries / 4)
+    return (entry_cost(job.kernel) + job.count) * entries
+
+
+cdef int workers_of(const Sweep* job) noexcept nogil:
+    return workers_for(cost_of(job) / 4)  # sharing pays only from four times the usual work
+
+
+cdef inline Py_ssize_t parts_of(const Sweep* job) noexcept nogil:
+    """Tasks for each panel."""
+    return pieces(job.segments if job.parts_are_segments else panels_for(job.columns.count), job.span)
 
 
 cdef int sweep(Sweep* job, int workers) noexcept nogil:
     cdef Py_ssize_t panels = panels_for(job.rows.count), blocks = panels_for(job.columns.count)
-    cdef bint shared_sums = job.sink == TO_PRODUCT and job.symmetric
-    cdef Py_ssize_t tasks = panels * pieces(blocks, job.span)
+    cdef Py_ssize_t tasks = panels * parts_of(job)
     if not tasks:
         return OK
     if not job.prepacked:
@@ -220,8 +248,10 @@ cdef int sweep(Sweep* job, int workers) noexcept nogil:
     if job.prepacked:
         code = code or run_tasks(prepack_panel, job, panels, workers)
         code = code or run_tasks(sweep_prepacked, job, blocks, workers)
+    elif job.sink == TO_PRODUCT:
+        code = code or run_tasks(multiply_part, job, tasks, workers, DEALT if job.symmetric else FIRST_FREE)
     else:
-        code = code or run_tasks(sweep_panel, job, tasks, workers, DEALT if shared_sums else FIRST_FREE)
+        code = code or run_tasks(sweep_panel, job, tasks, workers)
     free(job.scratch)
     release(job.memory)
     free(job.slots)
@@ -280,74 +310,32 @@ cdef int fill(const Kernel* kernel, Selection rows, Selection columns, const Lay
     return sweep(&job, workers_of(&job))
 
 
-cdef void add_rows(const Selection* selection, const floating* values, const double* x, double* w) noexcept nogil:
-    """w += Σ x[i] · row i"""
-    cdef const Rows* rows = selection.rows
-    cdef Py_ssize_t i, k, row
-    cdef double weight
-    for i in range(selection.count):
-        row = row_at(selection, i)
-        weight = x[i]
-        if rows.indices:
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                w[rows.indices[k]] += weight * values[k]
-        else:
-            for k in range(rows.features):
-                w[k] += weight * values[row * rows.features + k]
-
-
-cdef void dot_rows(const Selection* selection, const floating* values, const double* w, double* out) noexcept nogil:
-    """out[i] = row i · w"""
-    cdef const Rows* rows = selection.rows
-    cdef Py_ssize_t i, k, row
-    cdef double total
-    for i in range(selection.count):
-        row = row_at(selection, i)
-        if rows.indices:
-            total = 0
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                total += values[k] * w[rows.indices[k]]
-        else:
-            total = dot(values + row * rows.features, w, rows.features)
-        out[i] = total
-
-
-cdef int linear_product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,
-                        Py_ssize_t count) noexcept nogil:
-    """X (Zᵀ x), which needs no kernel entries."""
-    cdef Py_ssize_t t
-    cdef double* w
-    cdef int code
-    for t in range(count):
-        w = <double*>calloc(rows.rows.features, sizeof(double))
-        if not w:
-            return NO_MEMORY
-        if kernel.tiles.itemsize == sizeof(float):
-            add_rows(&columns, <const float*>columns.rows.values, x + t * columns.count, w)
-            dot_rows(&rows, <const float*>rows.rows.values, w, out + t * rows.count)
-        else:
-            add_rows(&columns, <const double*>columns.rows.values, x + t * columns.count, w)
-            dot_rows(&rows, <const double*>rows.rows.values, w, out + t * rows.count)
-        free(w)
-        code = check_signals()
-        if code != OK:
-            return code
-    return OK
+cdef void split_columns(Sweep* job) noexcept nogil:
+    cdef Py_ssize_t panels = max(panels_for(job.rows.count), 1)
+    cdef Py_ssize_t parts = min(pieces(PRODUCT_TASKS, panels), <Py_ssize_t>(cost_of(job) / panels / LEAST_PART_COST))
+    parts = max(1, min(parts, job.columns.count // LEAST_PART))
+    job.parts_are_segments = job.segments >= parts  # then the parts need no sums of their own
+    job.span = max(1, pieces(job.segments if job.parts_are_segments else panels_for(job.columns.count), parts))
 
 
 cdef int segmented_product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,
                            Py_ssize_t count, const Py_ssize_t* bounds, Py_ssize_t segments) noexcept nogil:
     cdef bint is_whole = segments == 1 and bounds[0] == 0 and bounds[1] == columns.count
     if is_linear(kernel) and is_whole:
-        return linear_product(kernel, rows, columns, x, out, count)
+        return linear_product(kernel.tiles, rows, columns, x, out, count)
     cdef Sweep job = new_sweep(kernel, rows, columns, TO_PRODUCT)
     job.x = x
     job.count = count
     job.bounds = bounds
     job.segments = segments
     job.symmetric = is_whole and same(rows, columns)
-    cdef int workers = <int>max(1, min(<Py_ssize_t>workers_of(&job), panels_for(rows.count)))
-    if begin_sums(&job.sums, out, segments * count * rows.count, workers if job.symmetric else 1):
+    cdef int workers = workers_of(&job), own_sums = 1
+    if job.symmetric:
+        workers = own_sums = <int>max(1, min(<Py_ssize_t>workers, panels_for(rows.count)))
+    else:
+        split_columns(&job)
+        own_sums = 1 if job.parts_are_segments else <int>parts_of(&job)
+    if begin_sums(&job.sums, out, segments * count * rows.count, own_sums):
         return NO_MEMORY
     cdef int code = sweep(&job, workers)
     end_sums(&job.sums)

@@ -5,51 +5,15 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import sklearn.svm
-from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, lstsq
+from shapes import flr_system, images, small_classes, table, text, topics
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import normalize
 
 import lssvm_fast
 from lssvm_fast import LSSVMRegressor, SparseLSSVMRegressor, solvers
-
-
-def table(rows, features, targets=1):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(rows, features))
-    Y = np.sin(X @ random.normal(size=(features, targets)) / features**0.5) + 0.3 * random.normal(size=(rows, targets))
-    return X, Y[:, 0] if targets == 1 else Y
-
-
-def images(rows, pixels=784):
-    """Pixels from 0 to 1 that vary together, most of them 0; and ten classes."""
-    random = np.random.default_rng(0)
-    causes = random.normal(size=(rows, 40))
-    X = np.clip(causes @ random.normal(size=(40, pixels)) / 6 + 0.3 * random.normal(size=(rows, pixels)) - 0.3, 0, 1)
-    return X, causes[:, :10].argmax(axis=1)
-
-
-def text(rows, words=50_000, length=120):
-    """Unit rows of words whose frequencies follow Zipf's law; and two classes."""
-    random = np.random.default_rng(0)
-    used = (words ** random.random(rows * length)).astype(np.int32) - 1
-    X = sparse.csr_array((np.ones(len(used)), (np.arange(rows, dtype=np.int32).repeat(length), used)), (rows, words))
-    X = normalize(X.log1p() * np.log(2 + np.arange(words))).tocsr()
-    return X, np.sign(X @ random.normal(size=words) + 0.3 * random.normal(size=rows))
-
-
-def topics(rows, classes):
-    X = text(rows)[0]
-    return X, (X @ np.random.default_rng(0).normal(size=(X.shape[1], classes))).argmax(axis=1)
-
-
-def small_classes(classes, each, features=50):
-    random = np.random.default_rng(0)
-    y = np.arange(classes).repeat(each)
-    return random.normal(size=(classes, features))[y] + random.normal(size=(len(y), features)), y
 
 
 def by_cholesky(X, Y, C, kernel, gamma, weights=1.0):
@@ -91,9 +55,8 @@ def svc_predict(X, y, rows, **parameters):
     return partial(ours().predict, X[:rows]), name, partial(peer().predict, X[:rows])
 
 
-def flr(rows, C=10.0, width=1):
-    X, y = table(rows, 6)
-    A = pairwise_kernels(X, metric="rbf", gamma=width / 6) + np.eye(rows) / C + 1
+def flr(rows, C=10.0):
+    A, y = flr_system(rows, C)
     return partial(solvers.flr, A, y), "pivoted QR", partial(lstsq, A, y, lapack_driver="gelsy", check_finite=False)
 
 
@@ -124,6 +87,7 @@ JOBS = {
     "SVC predict: one image": lambda: svc_predict(*images(3000), 1),
     "solvers.flr: 20 rows": lambda: flr(20),
     "solvers.flr: 80 rows": lambda: flr(80),
+    "solvers.flr: 1,500 rows, C = 1,000": lambda: flr(1500, C=1e3),
     "solvers.flr: 1,500 rows, C = 10⁶": lambda: flr(1500, C=1e6),
     "Sparse LS-SVM: 1,000 rows, 50 vectors": lambda: sparse_model(1000, 50),
     "Sparse LS-SVM: 3,000 rows, 100 vectors": lambda: sparse_model(3000, 100),

@@ -2,13 +2,14 @@
 from lssvm_fast._loops.cg import ConjugateGradient
 from lssvm_fast._loops.flr import BackwardElimination, ForwardSelection
 from lssvm_fast._loops.flr_gram import LazyGram, ShrinkingGram, StoredGram
+from lssvm_fast._loops.flr_small import small_regression
 from lssvm_fast._loops.runtime.arrays import return_freed_memory
 from lssvm_fast._loops.runtime.columns import column_spreads, distinct_rows, gather_columns, sorted_sparse_columns
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
 from lssvm_fast._loops.runtime.moments import column_moments, sparse_column_moments
-from lssvm_fast._loops.runtime.pool import place_helpers
+from lssvm_fast._loops.runtime.pool import place_helpers, shared_seconds
 from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
 from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
@@ -36,5 +37,6 @@ __all__ = [
     "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set",
     "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
     "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "set_block_sizes", "set_process_threads",
-    "set_thread_count", "size_and_asymmetry", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
+    "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression", "sorted_sparse_columns",
+    "sparse_column_moments", "subtract_rank_one",
 ]

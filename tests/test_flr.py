@@ -6,8 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import gram, with_condition
 from scipy.linalg import lstsq
 
+from lssvm_fast._linalg import regression
 from lssvm_fast.datasets import two_spirals
 from lssvm_fast.solvers import flr
+
+
+@pytest.fixture(autouse=True, scope="module", params=[regression.SMALL_WORK, 0], ids=["as shipped", "never small"])
+def small_work(request):
+    """Most matrices here are small, and the general code must be tested on them too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(regression, "SMALL_WORK", request.param)
+        yield
 
 
 def assert_greedy(A, b, result):
@@ -79,7 +88,7 @@ def test_the_corrected_score_on_the_two_spirals():
 
 @pytest.mark.parametrize("condition", [10, 1e10])
 def test_callback_sees_each_least_squares_fit(condition):
-    A, b, seen = with_condition(40, 30, condition), np.arange(40.0), []
+    A, b, seen = with_condition(2400, 30, condition), np.arange(2400.0), []
     result = flr(A, b, callback=seen.append)
     assert [np.count_nonzero(x) for x in seen] == list(range(1, 31))
     assert_allclose([np.linalg.norm(A @ x - b) for x in seen], result.history, rtol=1e-4)

@@ -24,6 +24,7 @@ TYPICAL_CANCELLATION = 0.03  # of its bound, which takes all of the trace to lie
 ROUND_GAINS = (2e-5, 0.1)  # float32's own sums allow no better; and a round that gains less is not worth its check
 RESTART_STEPS = 2.5  # that a new round loses (fitted)
 SUBSTITUTION_READS = 2.2  # the two passes over a factor take as long as so many products (fitted)
+PACKING_PRODUCTS = 10  # with a sparse X, that take as long as packing its rows for the tiles (fitted)
 STEP_OVERHEAD = 1 / 20  # of a round's Python: what a CG step spends on waking the threads (fitted)
 BATCH_RATE = 2.1  # for each entry and vector of a batch: the entry's and its mirror image's, nearly at Cholesky's rate
 CACHED_ROWS = 200  # two float64 triangles of so many rows fit in a core's own 512 KB
@@ -269,6 +270,8 @@ class Costs:
 
     def growing(self, rank: int, new_rank: int, single: bool) -> float:
         new_columns = self.size * (new_rank - rank) * self._entry
+        if (linear := self.facts.linear_form) and linear.is_sparse:  # beside its quick products, packing the rows counts
+            new_columns += linear.stored_values * PACKING_PRODUCTS * self.rates.sparse_linear / self._speed(single)
         moving = self.size * new_rank * 3 * self.rates.write  # copied, divided and measured
         arithmetic = self.size * (new_rank**2 - rank**2) / 2 + new_rank**3 / 6
         probing = 6 * self.rates.python_round + 8 * self.rates.cg_row * self.size  # and drawing the rows (fitted)

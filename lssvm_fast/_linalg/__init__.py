@@ -33,7 +33,7 @@ from lssvm_fast._linalg.factors import (
 from lssvm_fast._linalg.low_rank import RANK_UNIT, SINGLE_SHIFT, LowRank
 from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
-from lssvm_fast._linalg.regression import Regression, forward_regression, refined_regression
+from lssvm_fast._linalg.regression import SAFE_SQUARES, Regression, forward_regression, refined_regression, small_regression
 from lssvm_fast._linalg.selection import Terms, pruned, select_terms
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "GROUPS_PER_NEIGHBOURHOOD",
     "PANEL_ROWS",
     "RANK_UNIT",
+    "SAFE_SQUARES",
     "SINGLE_SHIFT",
     "BiasElimination",
     "Cholesky",
@@ -71,6 +72,7 @@ __all__ = [
     "row_norms",
     "select_terms",
     "shifted_cholesky",
+    "small_regression",
     "solve_symmetric",
     "solve_upper",
     "subtract_rank_one",

@@ -20,7 +20,7 @@ from lssvm_fast._linalg.factors import solve_upper
 from lssvm_fast._linalg.selection import Terms, gram_rows, revisit
 from lssvm_fast._validation import UNLIMITED, Floats, Indices
 
-TRUSTED_SHARE = 1e-7  # of a candidate's aᵀa at the start of the stage; what is left then has about 9 good digits
+TRUSTED_SHARE = 1e-11  # of a candidate's aᵀa at the start of the stage; what is left still has digits to choose by
 DEPENDENT = 1e-14  # a column this close to the span of the chosen ones, relative to the terms that cancel, is in it
 SUSPECT = 1e-8  # only a column that has lost this much of its length is worth testing for that
 
@@ -30,10 +30,15 @@ LAZY_FROM = 24
 LAZY_BATCH = 8  # rows from one pass over A: about as many as take no longer than one
 LAZY_BATCHES = 64  # that are kept
 
+SAFE_SQUARES = (1e-100, 1e100)  # a column's aᵀa can then be squared, and divided by, without overflow
+SMALL_WORK = 2e6  # entries of A and b, times terms: up to here, reflecting the columns beats the stages' Python
+
 MISJUDGED = 1 / 2  # of the length that the loop gave a term: one whose true length is less was chosen on noise
+HALFWAY_SHARE = 1e-5  # of a term's aᵀa: about half of the digits that a stage may lose
+REFOUND_SHARE = 1 / 4  # of the candidates: finding fewer terms again would save nothing
 STAGE_GROWTH = 4  # a stage is expected to be at most so many times as long as the one before it
 
-POLISHES = 5
+POLISHES = 8
 RESIDUAL_ROUNDING = 5e-16  # of the sizes of b and A x: a few of float64's last bits
 NEGLIGIBLE = 1e-13  # of the error
 MOST_REVISITS = 100
@@ -136,9 +141,19 @@ class _Factorization:
         self.repeated[copies] = (A[:, copies] == A[:, originals[copies]]).all(axis=0)
         return bool(self.repeated.any())
 
+    def _worth_reflecting(self, terms: Terms) -> Terms:
+        """Reflections are far slower than the loop. So where the first few terms took most of the digits, only they are
+        finished, and the next stage finds the others again."""
+        left_share = terms.R.diagonal() ** 2 / self.stage.norms[terms.order]
+        count = max(np.count_nonzero(left_share > HALFWAY_SHARE), 1)
+        if len(terms.order) - count < REFOUND_SHARE * len(self.live):
+            return terms
+        return Terms(terms.order[:count], terms.R[:count, :count], terms.t[:count])
+
     def deflate(self, terms: Terms, dead: Flags) -> None:
         """Finish the stage by an orthogonal factorisation, up to any term whose length the loop misjudged."""
         A = self.stage.A
+        terms = self._worth_reflecting(terms)
         (reflectors, factors), R = qr(A[:, terms.order], mode="raw", overwrite_a=True, check_finite=False)
         misjudged = np.abs(R.diagonal()) < MISJUDGED * np.abs(terms.R.diagonal())
         count = len(terms.order)
@@ -201,6 +216,14 @@ def forward_regression(
         state.deflate(terms, dead)
     no_terms = np.empty((0, len(targets)))
     return state.finish(np.empty(0, np.intp), no_terms, no_terms, float((state.stage.targets**2).sum()))
+
+
+def small_regression(A: Floats, b: Floats, limit: int) -> Regression | None:
+    """x is shaped like b. None for a large matrix, for extreme scales, or if a column might be dependent."""
+    if (A.size + b.size) * limit > SMALL_WORK:
+        return None
+    found = _core.small_regression(A, b, limit, SUSPECT**2, *SAFE_SQUARES)
+    return found and Regression(*found)
 
 
 def refined_regression(A: Floats, targets: Floats, greedy: Regression) -> Regression:

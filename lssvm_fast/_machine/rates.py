@@ -45,7 +45,7 @@ BLOCK_TABLE = {
 RATE_TABLE = {
     #                 single formula write  read_cache read_memory each_vector dense sparse cg_row python_round
     "baseline": Rates(0.44,  22,     4.1,   4.4,       7.9,        2.6,        5.6,  21,    26,    1.2e6),
-    "avx2":     Rates(0.47,  19,     23,    6.4,       10,         2.7,        24,   77,    93,    4.3e6),
+    "avx2":     Rates(0.46,  17,     21,    6,         10,         2.7,        16,   42,    88,    4.5e6),
     "avx512":   Rates(0.46,  17,     21,    7,         21,         4.5,        60,   200,   400,   4e6),
 }
 # fmt: on

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lssvm_fast._linalg import forward_regression, refined_regression
+from lssvm_fast._linalg import SAFE_SQUARES, forward_regression, refined_regression, small_regression
 from lssvm_fast._machine import Budget, usable_memory
 from lssvm_fast._validation import Floats, check_callback, check_count, check_flag, check_floats, check_length
 from lssvm_fast.solvers._results import FLRResult
-
-SAFE_SQUARES = (1e-100, 1e100)  # a column's aᵀa can then be squared, and divided by, without overflow
 
 
 def _power_of_two_above(values: Any) -> Any:
@@ -63,6 +61,8 @@ def flr(
         limit = min(limit, check_count(max_terms, "max_terms"))
     refine = check_flag(refine, "refine")
     report = check_callback(callback)
+    if not (refine or report) and (small := small_regression(A, b, limit)):
+        return FLRResult(small.x, limit, True, small.history, small.order)
     _require_memory(A, limit)
 
     squares = np.einsum("ij,ij->j", A, A)

@@ -1,7 +1,7 @@
 # The one door to SciPy's BLAS and LAPACK, and so the one place that knows their integer type. Matrices are row-major.
 from blas_integer cimport blas_int
 from scipy.linalg.cython_blas cimport dgemm, drot, dsymv
-from scipy.linalg.cython_lapack cimport dlasyf, dsytrs2
+from scipy.linalg.cython_lapack cimport dlarf, dlarfg, dlasyf, dsytrs2
 
 cdef enum:
     FEW_VECTORS = 3  # up to here, a pass over half of the matrix for each beats one pass over all of it
@@ -10,6 +10,17 @@ cdef enum:
 cdef inline void rotate(double* x, double* y, Py_ssize_t size, double cosine, double sine) noexcept nogil:
     cdef blas_int n = size, one = 1
     drot(&n, x, &one, y, &one, &cosine, &sine)
+
+
+cdef inline void reflect(double* vectors, Py_ssize_t count, Py_ssize_t size, Py_ssize_t stride,
+                         double* work) noexcept nogil:
+    """Householder's reflection that leaves the first vector only its first entry, applied to them all."""
+    cdef blas_int n = size, others = count - 1, apart = stride, one = 1
+    cdef double first = vectors[0], scale
+    dlarfg(&n, &first, vectors + 1, &one, &scale)
+    vectors[0] = 1
+    dlarf("L", &n, &others, vectors, &one, &scale, vectors + stride, &apart, work)
+    vectors[0] = first
 
 
 cdef inline void symmetric_product(const double* matrix, Py_ssize_t size, const double* x, Py_ssize_t count,

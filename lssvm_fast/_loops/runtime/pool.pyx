@@ -42,6 +42,7 @@ cdef struct Pool:
     int open_shares  # shares 1 to this are still to be taken
     const Py_ssize_t* cpus  # if there are any, new helpers move to these
     Py_ssize_t cpu_count
+    double shared_seconds
 
 
 cdef Pool pool
@@ -63,6 +64,11 @@ def place_helpers(cpus):
     kept_cpus = cpus
     pool.cpus = positions(cpus, 2**20)
     pool.cpu_count = len(cpus)
+
+
+def shared_seconds():
+    """The time so far in jobs that had helpers. Benchmarks take the rest of a fit's time as its serial part."""
+    return pool.shared_seconds
 
 
 cdef int workers_for(double operations) noexcept nogil:
@@ -172,11 +178,13 @@ cdef int run_tasks(Task task, void* job, Py_ssize_t count, int workers, Sharing 
     if workers <= 1:
         return run_share(&schedule, 0)
     if swap_shared(&pool.in_use, False, True):
+        pool.shared_seconds -= monotonic_seconds()
         open_shares(&schedule)
         run_share_in_team(&schedule, 0)
         while take_share():
             pass
         wait_for_shares(&schedule)
+        pool.shared_seconds += monotonic_seconds()
         write_shared(&pool.in_use, False)
     else:  # another Python thread has the helpers
         for worker in range(workers):

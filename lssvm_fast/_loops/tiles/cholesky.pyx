@@ -20,7 +20,7 @@ from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport OK, check
 from lssvm_fast._loops.tiles.interface cimport PANEL, SUBTRACT, SUBTRACT_LOWER, TILE, panels_for, pieces, rows_in
 from lssvm_fast._loops.tiles.matrices cimport Matrix, SymmetricMatrix
-from lssvm_fast._loops.tiles.panels cimport add_to_diagonal, is_triangle, square_side, tile_at, tiles_in
+from lssvm_fast._loops.tiles.panels cimport add_to_diagonal, clear, is_triangle, square_side, tile_at, tiles_in
 
 
 cdef struct Division:  # rows · factor⁻ᵀ. In Cholesky's method, the rows are the factor
@@ -192,7 +192,7 @@ def inverse_root(SymmetricMatrix factor not None):
     cdef Matrix root = Matrix(factor.size, factor.size, factor.single)
     cdef Division job = new_division(&root.layout, &factor.layout)
     cdef Py_ssize_t i
-    root.array.fill(0)
+    check(clear(&root.layout))
     for i in range(factor.size):
         add_to_diagonal(&root.layout, i, 1)
     job.upper = True

@@ -14,8 +14,10 @@ cdef struct BlockSizes:  # see _machine/rates.py
     Py_ssize_t inner_depth, depth, task_tiles, gram_rows
 
 cdef enum Update:  # of a tile, by a product
-    ADD, SUBTRACT
-    SUBTRACT_LOWER  # what lies above the tile's diagonal is not needed
+    ADD = 0
+    SUBTRACT = 1
+    ADD_LOWER = 2  # what lies above the tile's diagonal is not needed
+    SUBTRACT_LOWER = 3
 
 
 # Kernels. A tile is made in two stages: a measure of each pair of rows, and then a formula of that measure.
@@ -111,6 +113,7 @@ cdef struct Tiles:
     bint (*divide)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
     void (*divide_across)(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil
     # moves.pxi
+    void (*mirror)(void* tile) noexcept nogil
     void (*export)(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* out, Py_ssize_t stride,
                    bint row_major) noexcept nogil
     void (*read_rows)(const double* array, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t columns,

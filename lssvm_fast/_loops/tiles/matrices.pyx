@@ -12,7 +12,8 @@ from lssvm_fast._loops.tiles.batches cimport MANY_VECTORS, product, read_array
 from lssvm_fast._loops.tiles.dispatch cimport tiles_for
 from lssvm_fast._loops.tiles.gram cimport add_gram
 from lssvm_fast._loops.tiles.interface cimport PANEL, TILE, panels_for
-from lssvm_fast._loops.tiles.panels cimport add_outer, add_to_diagonal, copy_triangle, entry_at, squared_norms
+from lssvm_fast._loops.tiles.panels cimport (
+    add_outer, add_to_diagonal, clear, copy_tiles, entry_at, squared_norms)
 
 cnp.import_array()
 
@@ -66,7 +67,10 @@ cdef class Matrix:
     def widened(self, Py_ssize_t columns):
         """A copy with so many columns, of which the new ones are unset."""
         cdef Matrix wider = Matrix(self.layout.rows, columns, self.single)
-        wider.array[:, :self.layout.columns] = self.array[:, :self.layout.columns]
+        if columns < self.layout.columns:
+            raise ValueError("The matrix has more columns already.")
+        with nogil:
+            check(copy_tiles(&self.layout, &wider.layout))
         return wider
 
     @property
@@ -117,7 +121,8 @@ cdef class SymmetricMatrix(Operator):
     @staticmethod
     def zeros(size, single=False):
         cdef SymmetricMatrix matrix = SymmetricMatrix(size, single)
-        matrix.array.fill(0)
+        with nogil:
+            check(clear(&matrix.layout))
         return matrix
 
     @staticmethod
@@ -140,7 +145,7 @@ cdef class SymmetricMatrix(Operator):
         """With `single`, rounded to float32."""
         cdef SymmetricMatrix copy = SymmetricMatrix(self.size, single or self.single)
         with nogil:
-            check(copy_triangle(&self.layout, &copy.layout))
+            check(copy_tiles(&self.layout, &copy.layout))
         return copy
 
     cdef object panel(self, Py_ssize_t top):

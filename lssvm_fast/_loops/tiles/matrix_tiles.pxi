@@ -96,12 +96,14 @@ cdef inline void update_tile(bint across, real* tile, const real* left, const re
             b = right + (c * PANEL + k if across else k * PANEL + c)
             # The loop's strides hide from the CPU what comes next. So each group fetches its share of that.
             prefetch(a + (PANEL + c) * length, GROUP * length * sizeof(real))
+            if not across:
+                prefetch(right + (k + length) * PANEL + c * length, GROUP * length * sizeof(real))
             if k == 0:  # callers go along a panel
                 prefetch(tile + TILE + c * PANEL, GROUP * PANEL * sizeof(real))
-            if update == SUBTRACT_LOWER:
+            if update == ADD_LOWER or update == SUBTRACT_LOWER:
                 top = first_strip_of(c)
-            if update == ADD:
-                accumulate_group(ADD_PRODUCT, across, tile + c * PANEL, a, b, rows, length)
+            if update == ADD or update == ADD_LOWER:
+                accumulate_group(ADD_PRODUCT, across, tile + c * PANEL + top, a + top, b, rows - top, length)
             else:
                 accumulate_group(SUBTRACT_PRODUCT, across, tile + c * PANEL + top, a + top, b, rows - top, length)
         k += length

@@ -57,6 +57,15 @@ cdef void transpose(const void* tile, const double* row_scale, Py_ssize_t rows, 
                 store(target + r * PANEL + c * LANES, load(target + r * PANEL + c * LANES) * scale)
 
 
+cdef void mirror(void* tile) noexcept nogil:
+    """Copy what lies below the diagonal to above it. A square on the diagonal is symmetric already."""
+    cdef real* entries = <real*>tile
+    cdef Py_ssize_t i, j
+    for i in range(PANEL // LANES):
+        for j in range(i):
+            transpose_square(entries + (j * PANEL + i) * LANES, PANEL, entries + (i * PANEL + j) * LANES, PANEL)
+
+
 cdef void export(const void* tile, Py_ssize_t rows, Py_ssize_t columns, void* out, Py_ssize_t stride,
                  bint row_major) noexcept nogil:
     """Copy a tile into an ordinary matrix."""

@@ -57,4 +57,5 @@ cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssi
 cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
 cdef int transpose(const Layout* source, const Layout* target, const double* row_scale=*) noexcept nogil
 cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil
-cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil
+cdef int clear(const Layout* matrix) noexcept nogil
+cdef int copy_tiles(const Layout* source, const Layout* target) noexcept nogil

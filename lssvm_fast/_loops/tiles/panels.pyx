@@ -6,7 +6,8 @@ from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, worker
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
 from lssvm_fast._loops.runtime.vectors cimport add_scaled
-from lssvm_fast._loops.tiles.interface cimport ADD, SUBTRACT, VECTORS_AT_ONCE, Update, pieces, rows_in
+from lssvm_fast._loops.tiles.interface cimport (
+    ADD, ADD_LOWER, SUBTRACT, SUBTRACT_LOWER, VECTORS_AT_ONCE, Update, pieces, rows_in)
 
 # Multiply-adds that take as long as these do for one entry. They only decide how many threads are worth waking.
 cdef double READ_COST = 3, COPY_COST = 8, TRANSPOSE_COST = 16
@@ -80,7 +81,7 @@ cdef struct Outer:
     Py_ssize_t skipped
     Py_ssize_t side  # a task is a square of so many tiles each way
     Py_ssize_t squares  # each way
-    Update update
+    Update update, on_diagonal
 
 
 cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
@@ -96,8 +97,11 @@ cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nog
                 triangle.tiles.multiply(
                     tile_at(triangle, panel, block), tile_at(job.factor, panel, k // PANEL),
                     tile_at(job.factor, block, k // PANEL), depth, rows_in(triangle.rows, panel),
-                    rows_in(triangle.rows, block), job.update)
+                    rows_in(triangle.rows, block), job.on_diagonal if block == panel else job.update)
         k += depth
+    if top == left:
+        for panel in range(top, min(top + job.side, panels_for(triangle.rows))):
+            triangle.tiles.mirror(tile_at(triangle, panel, panel))
     return OK
 
 
@@ -106,7 +110,10 @@ cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, 
     cdef Py_ssize_t panels = panels_for(triangle.rows) - skipped
     cdef int workers = workers_for(0.25 * panels * panels * TILE * factor.columns)
     cdef Py_ssize_t side = square_side(triangle.tiles, panels, pieces(panels, 2), workers)
-    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), SUBTRACT if subtract else ADD)
+    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), ADD, ADD_LOWER)
+    if subtract:
+        job.update = SUBTRACT
+        job.on_diagonal = SUBTRACT_LOWER
     return run_tasks(add_outer_square, &job, job.squares * job.squares, workers)
 
 
@@ -166,6 +173,17 @@ cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noex
     return run_tasks(measure_panel, &job, panels_for(matrix.rows), workers)
 
 
+cdef int clear_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    cdef const Layout* matrix = <Layout*>data
+    memset(tile_at(matrix, panel, 0), 0, tile_at(matrix, panel + 1, 0) - tile_at(matrix, panel, 0))
+    return OK
+
+
+cdef int clear(const Layout* matrix) noexcept nogil:
+    cdef int workers = workers_for(<double>matrix.rows * matrix.columns)
+    return run_tasks(clear_panel, <void*>matrix, panels_for(matrix.rows), workers)
+
+
 cdef struct Copy:
     const Layout* source
     const Layout* target
@@ -184,8 +202,8 @@ cdef int copy_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
     return OK
 
 
-cdef int copy_triangle(const Layout* source, const Layout* target) noexcept nogil:
-    """In the same precision, or from float64 to float32."""
+cdef int copy_tiles(const Layout* source, const Layout* target) noexcept nogil:
+    """In the same precision, or from float64 to float32. The target may be wider."""
     cdef Copy job = Copy(source, target)
-    cdef int workers = workers_for(COPY_COST * source.rows * source.rows / 2)
+    cdef int workers = workers_for(COPY_COST * source.rows * source.columns / 2)
     return run_tasks(copy_panel, &job, panels_for(source.rows), workers)

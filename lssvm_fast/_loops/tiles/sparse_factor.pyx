@@ -23,7 +23,7 @@ from lssvm_fast._loops.tiles.interface cimport (
 from lssvm_fast._loops.tiles.kernel cimport TiledKernel
 from lssvm_fast._loops.tiles.matrices cimport Matrix
 from lssvm_fast._loops.tiles.operators cimport Operator
-from lssvm_fast._loops.tiles.panels cimport Layout, add_outer, add_to_diagonal, part_of, tile_at, transpose
+from lssvm_fast._loops.tiles.panels cimport Layout, add_outer, add_to_diagonal, clear, part_of, tile_at, transpose
 from lssvm_fast._loops.tiles.sweeps cimport Kernel, fill
 
 cdef enum:
@@ -74,11 +74,11 @@ cdef void gather_columns(const Layout* source, const Py_ssize_t* index, const La
         memset(tile_at(target, panel, 0) + target.columns * line, 0, padding * line)
 
 
-cdef void set_to_last_rows_of_identity(const Group* group) noexcept nogil:
+cdef void put_ones(const Group* group) noexcept nogil:
+    """Zeros become [0 I]."""
     cdef const Layout* G = &group.G
     cdef Layout own_columns = G[0]
     cdef Py_ssize_t i
-    memset(G.data, 0, tile_at(G, panels_for(G.rows), 0) - G.data)
     own_columns.data = tile_at(G, 0, group.neighbours // PANEL)
     for i in range(G.rows):
         add_to_diagonal(&own_columns, i, 1)
@@ -113,7 +113,8 @@ cdef int build_group(void* data, Py_ssize_t number, int worker) noexcept nogil:
     code = code or factor_triangle(&R, &is_definite)
     if not is_definite:
         return code or NOT_DEFINITE
-    set_to_last_rows_of_identity(&group)
+    code = code or clear(&group.G)
+    put_ones(&group)
     code = code or divide_rows(&group.G, &R, True)
     whiten(&group, &F_S_transposed, job.W)
     return code

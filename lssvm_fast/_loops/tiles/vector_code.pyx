@@ -45,6 +45,7 @@ table.itemsize = sizeof(real)
 table.blocks = BlockSizes(PANEL, PANEL, 1, PANEL)  # valid, until the measured ones are set
 table.pack = pack
 table.evaluate = evaluate
+table.mirror = mirror
 table.export = export
 table.read_rows = read_rows
 table.write_rows = write_rows

@@ -192,7 +192,7 @@ def forward_regression(
 ) -> Regression:
     """Up to `limit` terms, for a matrix and targets (a row each) whose squares stay in range."""
     state = _Factorization(A, targets)
-    expected = limit
+    expected, reported = limit, 0
     while len(state.order) < limit:
         dead = state.dependent()
         if dead.all():
@@ -201,7 +201,8 @@ def forward_regression(
         loop = state.stage.start(left, min(expected, left), dead)
         while loop.running:
             loop.advance(1 if report else UNLIMITED)
-            if report:
+            if report and len(state.order) + loop.steps > reported:  # a term that is found again is not news
+                reported += 1
                 terms = Terms.of(loop)
                 report(state.coefficients(terms.order, terms.coefficients()))
         terms = Terms.of(loop)

@@ -38,6 +38,11 @@ cdef inline int begin_sums(Sums* sums, double* result, Py_ssize_t size, int work
     return OK if sums.buffers else NO_MEMORY
 
 
+cdef inline void begin_direct(Sums* sums, double* result) noexcept nogil:
+    """For tasks that each clear their own part of the result, and add to it."""
+    sums[0] = Sums(result, buffers=NULL, size=0, workers=1)
+
+
 cdef inline double* sums_of(const Sums* sums, int worker) noexcept nogil:
     if worker == 0 or sums.workers == 1:
         return sums.result

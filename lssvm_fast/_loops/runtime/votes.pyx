@@ -6,10 +6,11 @@ import numpy as np
 
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport OK, check
+from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
+from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, parts_for, sums_of
 
 cdef enum:
-    ROWS_PER_TASK = 64
+    ROWS_PER_TASK = 256
 
 cdef double DECISION_COST = 40  # multiply-adds of a matrix product that take as long as one decision
 
@@ -20,59 +21,69 @@ cdef struct Vote:
     const double* errors  # of each line of the sums, or NULL
     Py_ssize_t classes, rows
     double least  # a pair's first class wins with more than this
-    double* tallies  # two for each class and row
+    Sums tallies  # two for each class and row. The pairs are dealt out, by their first class, to parts with their own
 
 
-cdef inline void tally_pair(const Vote* job, Py_ssize_t i, Py_ssize_t j, double intercept, Py_ssize_t top,
+cdef inline void tally_pair(const Vote* job, Py_ssize_t i, Py_ssize_t j, double* tallies, Py_ssize_t top,
                             Py_ssize_t bottom) noexcept nogil:
     """Wins, and then summed decisions. With `errors`: wins that are sure, and then losses that are."""
-    cdef Py_ssize_t r, line_i = i * (job.classes - 1) + j - 1, line_j = j * (job.classes - 1) + i
-    cdef const double* from_i = job.sums + line_i * job.rows
-    cdef const double* from_j = job.sums + line_j * job.rows
-    cdef double* of_i = job.tallies + 2 * i * job.rows
-    cdef double* of_j = job.tallies + 2 * j * job.rows
-    cdef double decision, won, lost, margin
+    cdef Py_ssize_t r, rows = job.rows, line_i = i * (job.classes - 1) + j - 1, line_j = j * (job.classes - 1) + i
+    cdef double intercept = job.intercepts[line_i - i * (i + 1) // 2], least = job.least
+    cdef const double* from_i = job.sums + line_i * rows + top
+    cdef const double* from_j = job.sums + line_j * rows + top
+    cdef double* of_i = tallies + 2 * i * rows + top
+    cdef double* of_j = tallies + 2 * j * rows + top
+    cdef double decisions[ROWS_PER_TASK]
+    cdef double margin
+    cdef Py_ssize_t count = bottom - top
+    for r in range(count):  # compilers vectorise several short loops, but not one that writes to four arrays
+        decisions[r] = from_i[r] + from_j[r] + intercept
     if job.errors:
         margin = job.errors[line_i] + job.errors[line_j]
-        for r in range(top, bottom):
-            decision = from_i[r] + from_j[r] + intercept
-            won = 1.0 if decision > margin else 0.0
-            lost = 1.0 if decision < -margin else 0.0
-            of_i[r] += won
-            of_j[r] += lost
-            of_i[job.rows + r] += lost
-            of_j[job.rows + r] += won
+        for r in range(count):
+            of_i[r] += 1.0 if decisions[r] > margin else 0.0
+            of_j[rows + r] += 1.0 if decisions[r] > margin else 0.0
+        for r in range(count):
+            of_j[r] += 1.0 if decisions[r] < -margin else 0.0
+            of_i[rows + r] += 1.0 if decisions[r] < -margin else 0.0
     else:
-        for r in range(top, bottom):
-            decision = from_i[r] + from_j[r] + intercept
-            won = 1.0 if decision > job.least else 0.0
-            of_i[r] += won
-            of_j[r] += 1 - won
-            of_i[job.rows + r] += decision
-            of_j[job.rows + r] -= decision
+        for r in range(count):
+            of_i[r] += 1.0 if decisions[r] > least else 0.0
+            of_j[r] += 0.0 if decisions[r] > least else 1.0
+        for r in range(count):
+            of_i[rows + r] += decisions[r]
+            of_j[rows + r] -= decisions[r]
 
 
 cdef int tally_rows(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef const Vote* job = <Vote*>data
-    cdef Py_ssize_t i, j, pair = 0, top = index * ROWS_PER_TASK
+    cdef Py_ssize_t i, j, parts = job.tallies.workers, part = index % parts, top = index // parts * ROWS_PER_TASK
     for i in range(job.classes):
-        for j in range(i + 1, job.classes):
-            tally_pair(job, i, j, job.intercepts[pair], top, min(top + ROWS_PER_TASK, job.rows))
-            pair += 1
+        if i % parts == part:
+            for j in range(i + 1, job.classes):
+                tally_pair(job, i, j, sums_of(&job.tallies, part), top, min(top + ROWS_PER_TASK, job.rows))
     return OK
 
 
 cdef object tally(sums, intercepts, errors, double least):
     cdef Py_ssize_t classes = sums.shape[0], rows = sums.shape[2], lines = classes * (classes - 1)
     sums, intercepts = np.ascontiguousarray(sums), np.ascontiguousarray(intercepts, np.float64)
-    tallies = np.zeros((classes, 2, rows))
-    cdef Vote job = Vote(doubles(sums, lines * rows), doubles(intercepts, lines // 2), NULL, classes, rows, least,
-                         doubles(tallies, tallies.size))
-    if errors is not None:
-        job.errors = doubles(errors, lines)
+    tallies = np.empty((classes, 2, rows))
+    cdef Vote job
+    job.sums = doubles(sums, lines * rows)
+    job.intercepts = doubles(intercepts, lines // 2)
+    job.errors = NULL if errors is None else doubles(errors, lines)
+    job.classes = classes
+    job.rows = rows
+    job.least = least
+    cdef int code, parts = parts_for(sums.size, tallies.size)
+    if begin_sums(&job.tallies, doubles(tallies, tallies.size), tallies.size, parts):
+        check(NO_MEMORY)
     with nogil:
-        check(run_tasks(tally_rows, &job, (rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK,
-                        workers_for(DECISION_COST * lines / 2 * rows)))
+        code = run_tasks(tally_rows, &job, parts * ((rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK),
+                         workers_for(DECISION_COST * lines / 2 * rows))
+        end_sums(&job.tallies)
+        check(code)
     return tallies[:, 0], tallies[:, 1]
 
 

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from lssvm_fast._loops.runtime.arrays cimport allocate, release
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
-from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
+from lssvm_fast._loops.runtime.sums cimport Sums, begin_direct, begin_sums, end_sums, sums_of
 from lssvm_fast._loops.tiles.interface cimport GIVEN, PANEL, TILE, Packed, panel_of, panels_for, pieces, rows_in
 from lssvm_fast._loops.tiles.linear cimport linear_product
 from lssvm_fast._loops.tiles.panels cimport is_triangle, tile_at
@@ -23,7 +23,7 @@ cdef enum:
     SPARSE_SPAN = 64
     # A product with few rows splits its columns too. The split depends only on the sizes, and so do the sums' bits.
     PRODUCT_TASKS = 64
-    LEAST_PART = 256  # columns, that repay packing the rows once more
+    LEAST_PART = 128  # columns, that repay packing the rows once more
 
 cdef double LEAST_PART_COST = 1e6  # multiply-adds
 
@@ -126,6 +126,12 @@ cdef void multiply_columns(const Sweep* job, Scratch* scratch, Py_ssize_t top, P
         first += PANEL
 
 
+cdef inline void clear_rows(const Sweep* job, Py_ssize_t panel, double* out) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(job.count):
+        memset(out + t * job.rows.count + panel * PANEL, 0, rows_in(job.rows.count, panel) * sizeof(double))
+
+
 cdef int multiply_part(void* data, Py_ssize_t index, int worker) noexcept nogil:
     """One panel's part of the product, over some of the segments or some of the columns."""
     cdef const Sweep* job = <Sweep*>data
@@ -144,6 +150,8 @@ cdef int multiply_part(void* data, Py_ssize_t index, int worker) noexcept nogil:
     cdef double* out = sums_of(&job.sums, worker if job.symmetric else part)
     job.kernel.tiles.pack(&scratch.packed, panel_of(job.rows, panel))
     for segment in range(first_segment, stop_segment):
+        if job.parts_are_segments:
+            clear_rows(job, panel, out + segment * job.count * job.rows.count)
         multiply_columns(job, scratch, panel * PANEL, max(first, job.bounds[segment]),
                          min(stop, job.bounds[segment + 1]), out + segment * job.count * job.rows.count)
     return OK
@@ -329,13 +337,15 @@ cdef int segmented_product(const Kernel* kernel, Selection rows, Selection colum
     job.bounds = bounds
     job.segments = segments
     job.symmetric = is_whole and same(rows, columns)
-    cdef int workers = workers_of(&job), own_sums = 1
+    cdef int workers = workers_of(&job), own_sums
     if job.symmetric:
         workers = own_sums = <int>max(1, min(<Py_ssize_t>workers, panels_for(rows.count)))
     else:
         split_columns(&job)
-        own_sums = 1 if job.parts_are_segments else <int>parts_of(&job)
-    if begin_sums(&job.sums, out, segments * count * rows.count, own_sums):
+        own_sums = <int>parts_of(&job)
+    if job.parts_are_segments:
+        begin_direct(&job.sums, out)
+    elif begin_sums(&job.sums, out, segments * count * rows.count, own_sums):
         return NO_MEMORY
     cdef int code = sweep(&job, workers)
     end_sums(&job.sums)

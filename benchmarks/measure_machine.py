@@ -15,7 +15,8 @@ from lssvm_fast._kernels import make_kernel
 from lssvm_fast._linalg import Diagonal, Matrix, SymmetricMatrix, cholesky
 from lssvm_fast._machine import BLOCKS, CACHE_BYTES, INSTRUCTION_SET, Budget, Rates
 
-LARGE = 5000  # rows, whose triangle is far past any cache
+LARGE = 5000  # rows, for a job that runs at its full rate
+UNCACHED = 12_000  # rows, whose triangle is far past any cache
 CACHED = int((CACHE_BYTES / 8) ** 0.5)  # rows, whose triangle fills half of it
 FEATURES = 16
 TARGETS = 16
@@ -102,7 +103,7 @@ def measure_rates():
         formula=entry - FEATURES,
         write=per_entry(seconds(kernel.matrix)) - entry,
         read_cache=read_cache,
-        read_memory=per_entry(product_time(kernel.matrix())),
+        read_memory=per_entry(product_time(rbf(UNCACHED).matrix()), UNCACHED),
         each_vector=each_vector,
         dense_linear=linear_time(random.normal(size=(LARGE, 500))) / unit,
         sparse_linear=linear_time(sparse.random_array((LARGE, 20_000), density=0.005, format="csr", rng=random)) / unit,

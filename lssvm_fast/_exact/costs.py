@@ -35,7 +35,7 @@ HANDICAP_PER_BYTE, MOST_HANDICAP = 0.1 / 2**30, 0.25
 # With a sparse factor, CG's steps go as powers of those that it takes without, and of the number of neighbourhoods
 # that would hold all rows (fitted; usually within a factor of 1.7).
 LEAST_STEPS = 3
-LEAST_SPARSE_STEPS, SPARSE_STEPS, STEPS_POWER, NEIGHBOURHOODS_POWER = 8, 0.17, 0.87, 0.45
+LEAST_SPARSE_STEPS, SPARSE_STEPS, STEPS_POWER, NEIGHBOURHOODS_POWER = 7, 0.14, 0.87, 0.45
 SEARCH_COST = 12  # multiply-adds for each pair of rows, beyond their distance: copying it, and comparing
 
 
@@ -155,7 +155,7 @@ class Costs:
         is_batch = self.facts.targets >= BATCH_VECTORS and not single
         each_vector = BATCH_RATE if is_batch else self.rates.each_vector
         arithmetic = self.rates.read_cache + each_vector * (self.facts.targets - 1)
-        return entries * max(memory, arithmetic) * self._speed(single)
+        return entries * max(memory / (2 if single else 1), arithmetic * self._speed(single))
 
     @property
     def _entry(self) -> float:

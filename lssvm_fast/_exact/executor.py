@@ -9,7 +9,7 @@ import numpy as np
 
 from lssvm_fast._exact.bordered import ldl_corrector
 from lssvm_fast._exact.costs import Costs, Facts, Products
-from lssvm_fast._exact.low_rank_plans import after_slow_run, with_known_error
+from lssvm_fast._exact.low_rank_plans import second_chance, with_known_error
 from lssvm_fast._exact.planning import TINY, after_failure, next_step
 from lssvm_fast._exact.spectrum import Sketch, sketch_of
 from lssvm_fast._exact.steps import Known, Measure, OldFactor, Plan
@@ -35,6 +35,7 @@ ADVICE = "Raise max_memory, or use SparseLSSVMClassifier or SparseLSSVMRegressor
 # to refine with.
 SHIFTS = (0, 1e-15, 1e-13, 1e-11)
 SINGLE_SHARE = 1 / 4  # of the memory, at most, goes to float32 rows
+NOISE_MARGIN = 2  # a round must end well above its noise, or the last one just misses the goal and needs another
 AIM = 0.9  # of the goal, so that the true residual passes where CG's running one does
 
 
@@ -96,15 +97,17 @@ class Executor:
             if step.inverse == "ldl" and not direct:
                 raise not_definite("pcg")
             corrector = self.corrector(step, known.sketch)
+            steps_to_go = None
             if corrector is None:
                 seems_indefinite = step.inverse == "new factor"
             else:
                 yield step.name, corrector
                 del corrector
                 seems_indefinite = self.state.broke_down and not self.system.operator.is_definite
-                if self.state.gave_up and (wiser := after_slow_run(self.costs, known, step, self.state.steps_to_go)):
-                    known = wiser._replace(route=route)
-                    continue
+                steps_to_go = self.state.steps_to_go
+            if wiser := second_chance(self.costs, known, step, steps_to_go):
+                known = wiser._replace(route=route)
+                continue
             known = after_failure(known, route, seems_indefinite, self._old_factor())
 
     def _old_factor(self) -> OldFactor | None:
@@ -198,7 +201,7 @@ class Executor:
     def _single_error(self, inverse: Operator) -> float:
         """As `Costs.single_error` forecasts it. After the first round, a residual is all noise."""
         noise = np.random.default_rng(0).standard_normal((1, self.system.size)) / math.sqrt(self.system.size)
-        return max(self.system.operator.single_noise(inverse(noise)[0]), SINGLE_ROUNDING)
+        return NOISE_MARGIN * max(self.system.operator.single_noise(inverse(noise)[0]), SINGLE_ROUNDING)
 
     def corrector(self, plan: Plan, sketch: Sketch | None = None) -> Corrector | None:
         self.keep_only(plan.products, low_rank=plan.inverse == "low rank", whole=plan.inverse == "old factor")

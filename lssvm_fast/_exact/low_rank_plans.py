@@ -51,9 +51,12 @@ class _Forecaster:
         self._sizes = _neighbourhoods(costs, sketch, least_neighbourhood)
         self._stiff_costs = costs.given(stiffness=STIFFNESS_SHARE * sketch.remainder) if self._sizes else costs
 
+    def _is_single_at(self, rank: int) -> bool:
+        return self.sketch.single and _suits_single(self.costs, self.sketch.cancelling_at(rank))
+
     def of(self, rank: int, neighbourhood: int) -> Forecast:
         costs = self._stiff_costs if neighbourhood else self.costs
-        shape = Shape(rank, self.sketch.single, neighbourhood)
+        shape = Shape(rank, self._is_single_at(rank), neighbourhood)
         steps = costs.low_rank_steps(self.sketch.spread_at(rank), neighbourhood)
         return Forecast(costs.iterating_on_low_rank(shape, steps).cost, steps, shape)
 
@@ -77,8 +80,9 @@ class _Forecaster:
         has_found_gain = False
         while best_rank < _farthest_rank(sketch) or not has_found_gain:
             rank = RANK_UNIT * max(1, math.ceil(RANK_STEP * rank / RANK_UNIT))
-            growing = costs.growing(sketch.rank, rank, sketch.single)
-            fits = LowRank.bytes_for(costs.size, rank, sketch.single) <= costs.facts.memory
+            single = self._is_single_at(rank)
+            growing = costs.growing(sketch.rank if single == sketch.single else 0, rank, single)
+            fits = LowRank.bytes_for(costs.size, rank, single) <= costs.facts.memory
             if not fits or rank > MOST_RANK * costs.size or growing > best_cost:
                 break
             cost = (growing + self.best(rank).cost) / WORTHWHILE  # a handicap, against the best so far
@@ -95,14 +99,15 @@ def _farthest_rank(sketch: Sketch) -> int:
     return 2 * max(sketch.rank, RANK_UNIT)
 
 
-def _suits_single(costs: Costs, sketch: Sketch | None) -> bool:
-    """Woodbury's identity cancels, by as much as K's trace is larger than the ridge and the remainder."""
+def _suits_single(costs: Costs, cancelling: float) -> bool:
+    """Woodbury's identity cancels, by as much as K's trace is larger than the ridge.
+
+    For a kernel of distances the remainder may stay large, and then counts beside the ridge: that gives `cancelling`.
+    """
     facts = costs.facts
-    remainder = 0.0
-    if facts.has_distances and SINGLE_SHIFT <= facts.least_ridge:  # such a kernel's remainder may stay large
-        remainder = facts.bound if sketch is None else sketch.remainder
-    cancellation = SINGLE_ROUNDING * facts.trace_over_ridge * facts.most_ridge / (facts.most_ridge + remainder)
-    return costs.single_error < math.inf and cancellation < MOST_CANCELLATION
+    counts_remainder = facts.has_distances and SINGLE_SHIFT <= facts.least_ridge
+    ratio = min(cancelling, facts.trace_over_ridge) if counts_remainder else facts.trace_over_ridge
+    return costs.single_error < math.inf and SINGLE_ROUNDING * ratio < MOST_CANCELLATION
 
 
 def _patience(costs: Costs, sketch: Sketch, chosen: Forecast, rival: float) -> float:
@@ -121,10 +126,13 @@ def _patience(costs: Costs, sketch: Sketch, chosen: Forecast, rival: float) -> f
     return for_rival
 
 
-def low_rank_step(costs: Costs, known: Known, rival: float, may_be_single: bool = True) -> Step | None:
-    """Grow a low-rank factor while that is forecast to repay itself, and use it if that beats the `rival` cost."""
-    sketch = known.sketch
-    single = may_be_single and _suits_single(costs, sketch)
+def low_rank_step(costs: Costs, known: Known, rival: float, is_last: bool = False) -> Step | None:
+    """Grow a low-rank factor while that is forecast to repay itself, and use it if that beats the `rival` cost.
+
+    If it `is_last`, nothing comes after it. So it keeps to float64, and never gives up.
+    """
+    sketch, may_be_single = known.sketch, not (is_last or known.single_failed)
+    single = may_be_single and _suits_single(costs, sketch.cancelling if sketch else 0)
     if sketch is None or (sketch.single and not single):
         return Measure(0, single)
     if known.slowness != 1:
@@ -135,23 +143,30 @@ def low_rank_step(costs: Costs, known: Known, rival: float, may_be_single: bool 
     chosen = forecaster.best(sketch.rank)
     if not chosen.cost < HOPE * rival:
         return None
-    patience = max(LEAST_PATIENCE, _patience(costs, sketch, chosen, rival)) if may_be_single else math.inf
+    patience = math.inf if is_last else max(LEAST_PATIENCE, _patience(costs, sketch, chosen, rival))
     steps = max(chosen.steps, COARSE_STEPS) if sketch.remainder > costs.facts.least_ridge else chosen.steps
     products = costs.iterating_on_low_rank(chosen.shape, steps, may_be_single).products
-    return Plan("low rank", sketch.single, products, patience, chosen.shape.neighbourhood)
+    return Plan("low rank", sketch.single, products, patience, chosen.shape.neighbourhood, may_be_single)
 
 
 def with_known_error(costs: Costs, sketch: Sketch, plan: Plan) -> Plan:
     """A sparse factor shows how far float32's errors really grow, which is often far less than they might."""
     steps = max(costs.low_rank_steps(sketch.spread, plan.neighbourhood), COARSE_STEPS)
     shape = Shape(sketch.rank, plan.single, plan.neighbourhood)
-    return plan._replace(products=costs.iterating_on_low_rank(shape, steps, plan.patience != math.inf).products)
+    return plan._replace(products=costs.iterating_on_low_rank(shape, steps, plan.may_be_single).products)
 
 
-def after_slow_run(costs: Costs, known: Known, plan: Plan, steps_to_go: float) -> Known | None:
-    """What is known once CG has given up on this plan. None if no larger sparse factor could follow it."""
+def second_chance(costs: Costs, known: Known, plan: Plan, steps_to_go: float | None) -> Known | None:
+    """What is known once this plan has failed, if another low-rank plan could do better.
+
+    With `steps_to_go`, it was only too slow. Any other failure in float32 may be its rounding.
+    """
     sketch = known.sketch
-    if plan.inverse != "low rank" or sketch is None or not _neighbourhoods(costs, sketch, plan.neighbourhood + 1):
+    if plan.inverse != "low rank" or sketch is None:
+        return None
+    if steps_to_go is None:
+        return known._replace(single_failed=True) if plan.single and costs.facts.has_distances else None
+    if not _neighbourhoods(costs, sketch, plan.neighbourhood + 1):
         return None
     slowness = steps_to_go / costs.low_rank_steps(sketch.spread, plan.neighbourhood)
     slowness = min(slowness, MOST_SLOWNESS * known.slowness)

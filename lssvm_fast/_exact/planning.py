@@ -87,7 +87,7 @@ def _single_factor(costs: Costs, known: Known) -> Step | None:
 def _last_resort(costs: Costs, known: Known) -> Step | None:
     """All in float64: a whole factor if it fits, and otherwise CG for as long as it takes."""
     if not costs.fits(single=False):
-        return low_rank_step(costs, known, math.inf, may_be_single=False)
+        return low_rank_step(costs, known, math.inf, is_last=True)
     return Plan("new factor", products=costs.direct_check, patience=None if known.direct else DOUBLE_FACTOR_PATIENCE)
 
 

@@ -32,10 +32,16 @@ class Sketch(NamedTuple):
     spread: float  # about how far the preconditioned matrix's eigenvalues spread above 1
     power: float  # the spread falls as the rank to this power
     remainder: float = 0.0  # the mean of E's diagonal
+    cancelling: float = 0.0  # Σ 1 / (ridge + E's diagonal): see `_suits_single` in low_rank_plans.py
     can_grow: bool = True
 
     def spread_at(self, rank: int) -> float:
         return self.spread * (max(self.rank, LEAST_RANK) / max(rank, LEAST_RANK)) ** self.power
+
+    def cancelling_at(self, rank: int) -> float:
+        """It grows as the remainder falls, and at least with the pivots, whose own remainder is 0."""
+        power = max(self.power / SPREAD_OVER_REMAINDER, 1)
+        return self.cancelling * (max(rank, LEAST_RANK) / max(self.rank, LEAST_RANK)) ** power
 
 
 def _probe(low_rank: LowRank, ridge: Floats) -> tuple[float, float]:
@@ -78,4 +84,5 @@ def sketch_of(low_rank: LowRank, ridge: Floats, earlier: Sketch | None) -> Sketc
     else:
         remainder_power = math.log(left) / math.log(max(rank, LEAST_RANK) / (rank + RANK_UNIT))
         power = _clipped(SPREAD_OVER_REMAINDER * remainder_power, POWERS_FROM_SAMPLE)
-    return Sketch(rank, low_rank.single, spread, power, remainder=float(low_rank.remainder.mean()))
+    cancelling = float((1 / (ridge + low_rank.remainder)).sum())
+    return Sketch(rank, low_rank.single, spread, power, float(low_rank.remainder.mean()), cancelling)

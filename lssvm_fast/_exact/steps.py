@@ -23,6 +23,7 @@ class Known(NamedTuple):
     indefinite: bool = False
     slowness: float = 1.0  # as in `Facts`
     least_neighbourhood: int = 0  # smaller ones have been too slow
+    single_failed: bool = False  # in a low-rank plan
 
 
 class Measure(NamedTuple):
@@ -38,6 +39,7 @@ class Plan(NamedTuple):
     products: Products = ON_THE_FLY  # for CG; and for the checks, if they are in float64
     patience: float | None = None  # CG's steps, after which the next plan would have been cheaper. None is no CG
     neighbourhood: int = 0  # of the sparse factor that goes with a low-rank one
+    may_be_single: bool = False  # its products, which are chosen again once it is built
 
     @property
     def name(self) -> str:

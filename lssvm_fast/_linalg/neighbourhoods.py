@@ -47,6 +47,6 @@ def neighbourhoods(distances: _core.TiledKernel, size: int) -> Indices:
     members = np.zeros((len(groups), size), np.intp)
     for number, group in enumerate(groups):
         count = min(number * height, size - height)
-        members[number, :count] = np.sort(nearest[number, :count])
+        members[number, :count] = nearest[number, :count]
         members[number, count : count + len(group)] = group
     return members

@@ -74,8 +74,8 @@ class Refinement:
         self.figure = self._worst_figure()
 
         self.steps = self.products = 0
-        self.broke_down = self.gave_up = False  # of the last CG
-        self.steps_to_go = math.inf  # when it gave up
+        self.broke_down = False  # the last CG did
+        self.steps_to_go: float | None = None  # if it gave up
         self._history: list[Floats] = []
         self._has_moved = False
         if start is not None:
@@ -111,7 +111,7 @@ class Refinement:
 
     def attempt(self, corrector: Corrector) -> None:
         """Apply corrections until they succeed, run out of steps, or stop halving the residual."""
-        self.broke_down = self.gave_up = False
+        self.broke_down, self.steps_to_go = False, None
         while not self.converged and self.steps < self.max_iter:
             figure_before, steps_before = self.figure, self.steps
             correction = corrector(self.residual, self.goals)
@@ -125,7 +125,7 @@ class Refinement:
             if self.steps == steps_before:  # a direct solve counts as one step
                 self.record(1, np.array([self.figure]))
             self.progress.approach("residual", self.figure, self.tol)
-            if self.broke_down or self.gave_up or not self.figure < figure_before / 2:
+            if self.broke_down or self.steps_to_go is not None or not self.figure < figure_before / 2:
                 return
 
     def run_cg(
@@ -152,7 +152,7 @@ class Refinement:
         while loop.running and loop.steps < budget:
             is_review = loop.steps > 0 and loop.steps % review_every == 0
             if is_review and (steps_to_go := _steps_to_go(loop.history, self.tol)) > patience:
-                self.gave_up, self.steps_to_go = True, steps_to_go
+                self.steps_to_go = steps_to_go
                 break
             loop.advance(1 if is_watched else min(review_every, budget - loop.steps))
             self.progress.approach("residual", loop.figure, self.tol)

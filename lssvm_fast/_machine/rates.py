@@ -35,18 +35,19 @@ class Rates(NamedTuple):
 CACHE_BYTES = 16e6  # of the last level that a job can count on, on CPUs of any instruction set
 
 # "baseline" and "avx2" are the script's, on two cores of an AMD EPYC with AVX2. "avx512" is not: it was fitted to the
-# times of whole jobs on two cores of one with AVX-512, which puts more into its overheads.
+# times of whole jobs on two cores of one with AVX-512, which puts more into its overheads. Its two linear rates are
+# estimates, scaled from AVX2's.
 BLOCK_TABLE = {
-    "baseline": Blocks(inner_depth=32, depth=128, task_tiles=4, gram_rows=512),
+    "baseline": Blocks(inner_depth=32, depth=256, task_tiles=4, gram_rows=512),
     "avx2": Blocks(inner_depth=32, depth=256, task_tiles=6, gram_rows=512),
     "avx512": Blocks(inner_depth=128, depth=128, task_tiles=4, gram_rows=512),
 }
 # fmt: off
 RATE_TABLE = {
     #                 single formula write  read_cache read_memory each_vector dense sparse cg_row python_round
-    "baseline": Rates(0.44,  22,     4.1,   4.4,       7.9,        2.6,        5.6,  21,    26,    1.2e6),
-    "avx2":     Rates(0.46,  17,     21,    6,         10,         2.7,        16,   42,    88,    4.5e6),
-    "avx512":   Rates(0.46,  17,     21,    7,         21,         4.5,        60,   200,   400,   4e6),
+    "baseline": Rates(0.49,  26,     4.8,   3.7,       6,          2.9,        5,    13,    28,    1.5e6),
+    "avx2":     Rates(0.46,  16,     22,    6.2,       9.5,        2.8,        17,   42,    81,    4.4e6),
+    "avx512":   Rates(0.46,  17,     21,    7,         21,         4.5,        40,   100,   400,   4e6),
 }
 # fmt: on
 

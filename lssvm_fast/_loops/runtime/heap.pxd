@@ -35,3 +35,14 @@ cdef inline void enter(Leaders* leaders, double score, Py_ssize_t item) noexcept
         for parent in reversed(range(leaders.count // 2)):  # now that it is full, make it a heap
             sift_down(leaders.entries, leaders.count, parent, leaders.entries[parent])
     leaders.threshold = leaders.entries[0].score
+
+
+cdef inline void sort_leaders(Leaders* leaders) noexcept nogil:
+    """The largest first, if it is full. That ends it as a heap."""
+    cdef Py_ssize_t last
+    cdef Scored moved
+    if leaders.count == leaders.room:
+        for last in range(leaders.count - 1, 0, -1):
+            moved = leaders.entries[last]
+            leaders.entries[last] = leaders.entries[0]
+            sift_down(leaders.entries, last, 0, moved)

@@ -23,6 +23,7 @@ benchmarks: $(VENV)/installed-test
 	$(BIN)/python -m pytest benchmarks --benchmark-json=build/benchmarks.json --benchmark-columns=min,rounds \
 	  --benchmark-min-rounds=2 --benchmark-max-time=0.5
 	$(BIN)/python benchmarks/report.py build/benchmarks.json build/speedups.png
+	$(BIN)/python benchmarks/measure_threads.py
 
 docs: $(VENV)/installed-docs
 	$(BIN)/sphinx-build -W -q docs site
@@ -43,7 +44,8 @@ races:
 	$(VENV)-races/bin/python -m pip install '.[test]' -Csetup-args=-Db_sanitize=thread -Csetup-args=-Db_lundef=false \
 	  -Csetup-args=-Ddebug=true
 	LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
-	  $(VENV)-races/bin/python -m pytest --capture=sys -k "not environment" tests/test_threads.py tests/test_linalg.py
+	  $(VENV)-races/bin/python -m pytest --capture=sys -k "not environment" tests/test_threads.py tests/test_linalg.py \
+	  tests/test_sparse_factor.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -29,6 +29,15 @@ def test_exact(benchmark, rows, solver):
     assert model.residual_ <= 1e-8 and benchmark.extra_info["megabytes"] <= 2000
 
 
+@pytest.mark.parametrize(("kernel", "C", "width"), [("laplacian", 1e3, 1), ("rbf", 100, 4)])
+def test_hard_exact(benchmark, kernel, C, width):
+    case = generated(24_000)
+    model = LSSVMClassifier(C, kernel=kernel, gamma=width * case.gamma)
+    name = f"Exact LS-SVM, {kernel}, C = {C:,.0f}, {width} × gamma: 24,000 rows"
+    once(benchmark, name, lambda: model.fit(case.X, case.y))
+    assert model.residual_ <= 1e-8
+
+
 @pytest.mark.parametrize("rows", [200_000, 2_000_000])
 def test_streaming(benchmark, rows, tmp_path):
     np.save(path := tmp_path / "X.npy", np.random.default_rng(0).normal(size=(rows, 20)))

@@ -8,7 +8,7 @@ from lssvm_fast._loops.runtime.columns import column_spreads, distinct_rows, gat
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
-from lssvm_fast._loops.runtime.moments import column_moments, sparse_column_moments
+from lssvm_fast._loops.runtime.moments import column_moments, safe_centre, sparse_column_moments
 from lssvm_fast._loops.runtime.pool import place_helpers, shared_seconds
 from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
@@ -36,7 +36,7 @@ __all__ = [
     "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide", "extremes",
     "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set",
     "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
-    "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "set_block_sizes", "set_process_threads",
-    "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression", "sorted_sparse_columns",
-    "sparse_column_moments", "subtract_rank_one",
+    "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "safe_centre", "set_block_sizes",
+    "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression",
+    "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
 ]

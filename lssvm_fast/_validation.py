@@ -36,7 +36,11 @@ def dense(values: Any) -> Any:
 
 
 def copied(X: Rows) -> Rows:
-    return X.copy() if sparse.issparse(X) else _core.copy_of(X)
+    return X.copy() if X.size < BLOCK_VALUES or sparse.issparse(X) else _core.copy_of(X)
+
+
+def rows_at(X: Rows, index: Indices) -> Rows:
+    return X[index] if sparse.issparse(X) else X.take(index, axis=0)  # several times as quick as indexing
 
 
 def bytes_of(X: Rows) -> int:

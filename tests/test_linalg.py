@@ -17,6 +17,7 @@ from lssvm_fast._linalg import (
     Indefinite,
     LowRank,
     Matrix,
+    OuterProduct,
     SymmetricMatrix,
     cholesky,
     pruned,
@@ -64,10 +65,11 @@ def test_a_matrix_and_its_products(shape, single):
     array, (rows, columns) = normal(*shape), shape
     matrix = Matrix.from_array(array, single)
     assert_array_equal(matrix.to_array(), array.astype(np.float32 if single else float))
+    assert_array_equal(Matrix.from_array(np.asfortranarray(array), single).to_array(), matrix.to_array())
     index = np.arange(rows)[::-3]
     assert_array_equal(matrix.rows(index, left=columns // 2), matrix.to_array()[index, columns // 2 :])
     assert_close(matrix.squared_norms(columns // 2), (array[:, columns // 2 :] ** 2).sum(axis=1), single)
-    for count in (1, 2, 3, 4, 7):
+    for count in (1, 2, 3, 4, 7, 17, 24, 70):
         assert_close(matrix.product(normal(count, columns)), normal(count, columns) @ array.T, single)
         assert_close(matrix.product(normal(count, rows), transposed=True), normal(count, rows) @ array, single)
 
@@ -95,29 +97,33 @@ def test_a_symmetric_matrix_and_its_products(size, single):
     array = 3 * array + 2 * np.diag(np.arange(size))
     assert_close(matrix.to_array(), array, single)
     assert_close(matrix.diagonal(), array.diagonal(), single)
-    for count in (1, 6):
+    for count in (1, 6, 17, 130):
         assert_close(matrix(normal(count, size)), normal(count, size) @ array, single)
     matrix.add_diagonal(np.append(np.zeros(size - 1), np.nan))
     assert not matrix.is_finite()
 
 
 @both_precisions
-@pytest.mark.parametrize("shape", [*SHAPES, (1100, 70), (70, 1100)])
+@pytest.mark.parametrize("shape", [*SHAPES, (1100, 70), (70, 1100), (40_000, 20), (30_000, 70)])
 def test_outer_and_gram_products(shape, single):
     array, scale = normal(*shape), normal(shape[0])
     factor = Matrix.from_array(array, single)
-    outer, inner = SymmetricMatrix.zeros(shape[0], single), SymmetricMatrix.zeros(shape[1], single)
-    for subtract in (False, False, True):
-        outer.add_outer(factor, subtract)
+    inner = SymmetricMatrix.zeros(shape[1], single)
     inner.add_gram(factor, scale)
-    assert_close(outer.to_array(), array @ array.T, single)
     assert_close(inner.to_array(), array.T * scale**2 @ array, single)
+    if shape[0] < 2000:
+        outer = SymmetricMatrix.zeros(shape[0], single)
+        for subtract in (False, False, True):
+            outer.add_outer(factor, subtract)
+        assert_close(outer.to_array(), array @ array.T, single)
+        assert_close(OuterProduct(factor)(normal(3, shape[0])), normal(3, shape[0]) @ array @ array.T, single)
 
 
 @both_precisions
 @pytest.mark.parametrize("size", SIZES)
-def test_cholesky_and_its_verbs(size, single):
-    array, vectors = definite(size), normal(19, size)
+@pytest.mark.parametrize("count", [19, 70])
+def test_cholesky_and_its_verbs(size, count, single):
+    array, vectors = definite(size), normal(count, size)
     factor, L, inverse = cholesky(stored(array, single)), np.linalg.cholesky(array), np.linalg.inv(array)
     assert_close(factor.pivots(), L.diagonal() ** 2, single)
     assert_close(factor.solve(vectors), vectors @ inverse, single)
@@ -127,9 +133,9 @@ def test_cholesky_and_its_verbs(size, single):
     assert_close(factor.inverse_matrix().to_array(), inverse, single)
     for rows in (np.arange(size)[::-50], np.arange(size // 2, size)):
         assert_close(factor.inverse_block(rows), inverse[np.ix_(rows, rows)], single)
-    count = (size + 1) // 2
-    leading = np.linalg.solve(array[:count, :count], vectors[:, :count].T).T
-    assert_close(factor.solve_leading(count, vectors), np.pad(leading, ((0, 0), (0, size - count))), single)
+    half = (size + 1) // 2
+    leading = np.linalg.solve(array[:half, :half], vectors[:, :half].T).T
+    assert_close(factor.solve_leading(half, vectors), np.pad(leading, ((0, 0), (0, size - half))), single)
     tall = Matrix.from_array(normal(150, size), single)
     factor.divide(tall)
     assert_close(tall.to_array(), solve_triangular(L, normal(150, size).T, lower=True).T, single)

@@ -65,6 +65,9 @@ print(json.dumps([rise, refusal, np.asarray(X.data if sparse.issparse(X) else X)
     [
         ("LSSVMRegressor(max_memory=60)", "table(12_000, 4, targets=20)"),
         ("LSSVMRegressor(1000, max_memory=100)", "table(6000, 8, targets=5)"),
+        ("LSSVMRegressor(1000, kernel='laplacian', max_memory=150)", "table(10_000, 3)"),
+        ("LSSVMRegressor(solver='cholesky', max_memory=70)", "table(2000, 4, targets=100)"),
+        ("LSSVMRegressor(kernel='linear', max_memory=150)", "table(20_000, 300)"),
         ("LSSVMRegressor(solver='cholesky', max_memory=70)", "table(3800, 4)"),
         ("LSSVMRegressor(solver='flr', C=1e9, max_memory=100)", "table(1400, 3)"),
         ("LSSVMRegressor(kernel='sigmoid', gamma=2.0, max_memory=100)", "table(2800, 4)"),

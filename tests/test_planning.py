@@ -57,6 +57,22 @@ def test_the_first_plan(rates, given_facts, power, inverse, single):
 
 
 @every_machine
+def test_a_rough_kernel_gets_a_sparse_factor(rates):
+    plan = next(plans(Costs(facts(30_000, 100, has_distances=True), rates), 1))[0]
+    assert plan.name == "pcg-sparse-factor"
+
+
+@every_machine
+def test_gigabytes_are_stored_only_for_a_clear_gain(rates):
+    costs = Costs(facts(60_000, 1), rates)
+    on_the_fly = [costs.iterating(steps, 0, memory=0) for steps in range(1, 100)]
+    chosen = [costs.iterating(steps, 0, memory=1e11) for steps in range(1, 100)]
+    assert chosen[-1].products.stored
+    for plain, found in zip(on_the_fly, chosen, strict=True):
+        assert found.cost * 1.2 < plain.cost if found.products.stored else found == plain
+
+
+@every_machine
 def test_an_old_factor_is_used_only_for_a_nearby_ridge(rates):
     costs = Costs(facts(4000, 1e3), rates)
     assert next(plans(costs, 0.2, old_factor=OldFactor(True, 0.05)))[0].inverse == "old factor"
@@ -78,9 +94,12 @@ def test_only_an_indefinite_system_gets_ldl(rates):
     log_memory=st.floats(0, 11),
     power=st.floats(0.1, 8),
     direct=st.booleans(),
+    has_distances=st.booleans(),
 )
-def test_every_plan_fits_in_memory_and_the_last_is_in_float64(rates, size, log_C, targets, log_memory, power, direct):
-    costs = Costs(facts(size, 10.0**log_C, targets=targets, memory=10**log_memory), rates)
+def test_every_plan_fits_in_memory_and_the_last_is_in_float64(
+    rates, size, log_C, targets, log_memory, power, direct, has_distances
+):
+    costs = Costs(facts(size, 10.0**log_C, targets=targets, memory=10**log_memory, has_distances=has_distances), rates)
     chosen = list(plans(costs, power, direct))
     assert chosen == list(plans(Costs(costs.facts, rates), power, direct))
     for plan, sketch in chosen:
@@ -88,7 +107,9 @@ def test_every_plan_fits_in_memory_and_the_last_is_in_float64(rates, size, log_C
         if plan.inverse == "new factor":
             needed += SymmetricMatrix.bytes_for(size, plan.single)
         if plan.inverse == "low rank":
-            needed += size * sketch.rank * (4 if plan.single else 8)
+            needed += (
+                size * ((3 if plan.neighbourhood else 1) * sketch.rank + plan.neighbourhood) * (4 if plan.single else 8)
+            )
         assert needed <= costs.facts.memory
         assert direct or plan.name.startswith("pcg")
     last: Plan = chosen[-1][0]

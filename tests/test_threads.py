@@ -126,6 +126,8 @@ def jobs():
         "cholesky": (lambda: LSSVMRegressor(solver="cholesky").fit(X, y).predict(X), 1e-9),
         "svr": (lambda: SVR(tol=1e-7).fit(X, y).predict(X), 1e-5),
         "svc": (lambda: SVC(tol=1e-7).fit(np.tile(X, 6), labels).decision_function(np.tile(X, 6)), 1e-5),
+        "pairs": (lambda: SVC(tol=1e-7).fit(X, np.arange(1500) % 30).decision_function(X), 1e-5),
+        "labels": (lambda: SVC().fit(X, labels).predict(X), 0),
         "tuned": (lambda: LSSVMRegressorCV([3], [0.05], cv=5).fit(X, y).cv_predictions_, 1e-9),
         "sparse": (lambda: SparseLSSVMRegressor(60).fit(X, y).predict(X), 1e-7),
         "flr": (lambda: solvers.flr(K, y[:700]).x, 1e-9),

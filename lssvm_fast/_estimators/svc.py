@@ -1,5 +1,6 @@
 """The SVM classifiers: one problem for each pair of classes."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -58,8 +59,8 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         X = self._training_rows(X)
         sample_weights = check_weights(sample_weight, X.shape[0])
         labels = check_labels(y, sample_weights, self.class_weight, balance_weights=False)
-        codes = np.where(labels.weights > 0, labels.codes, -1)
-        members = [np.flatnonzero(codes == code) for code in range(len(labels.classes))]
+        codes = np.where(labels.weights, labels.codes, -1)
+        members = [(codes == code).nonzero()[0] for code in range(len(labels.classes))]
         kernel, pairs = self._solve_pairs(X, labels, sample_weights, members)
         self._set_gap(pairs.worst)
         self._set_model(kernel, X, pairs.support, pairs.coef, pairs.intercepts)
@@ -139,7 +140,7 @@ class SVC(_PairwiseClassifier):
 
     def _bounds(self, labels: Labels) -> Floats:
         C = check_number(self.C, "C", 0, finite=False)
-        return np.multiply(C, labels.weights, where=labels.weights > 0, out=np.zeros(len(labels.weights)))
+        return np.full(len(labels.weights), C) if math.isinf(C) else C * labels.weights  # ∞ · 0 would give NaN
 
     def _solve_pairs(
         self, X: Rows, labels: Labels, sample_weights: Floats, members: list[Indices]

@@ -13,8 +13,28 @@ from lssvm_fast._estimators.docstrings import MODEL
 from lssvm_fast._kernels import Kernel, KernelOperator, make_kernel, takes_matrix
 from lssvm_fast._machine import MEGABYTE, usable_memory
 from lssvm_fast._progress import Progress
-from lssvm_fast._svm import Programme, Settings, Shortfall, Solution, pair_values, resumed, solve_programmes, warn_of_gap
-from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_count, check_flag, check_number, dense
+from lssvm_fast._svm import (
+    Programme,
+    Settings,
+    Shortfall,
+    Solution,
+    pair_values,
+    resumed,
+    solve_programmes,
+    warn_of_gap,
+)
+from lssvm_fast._validation import (
+    Floats,
+    Indices,
+    Rows,
+    all_finite,
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    dense,
+    rows_at,
+)
 
 CACHE_SHARE = 1 / 4  # of the machine's memory, at most: people pass a huge cache_size to mean "plenty"
 
@@ -145,18 +165,18 @@ class SupportVectorModel(KernelModel):
         return kernel, solutions
 
     def _set_gap(self, worst: Shortfall) -> None:
-        settings = self._settings()
-        warn_of_gap(worst, settings)
         self.kkt_gap_ = max(worst.gap, 0.0)
-        self.fit_status_ = int(worst.gap > settings.tol)
+        self.fit_status_ = int(worst.gap > self.tol)
+        if self.fit_status_:
+            warn_of_gap(worst, self._settings())
 
     def _set_model(self, kernel: Kernel, X: Rows, support: Indices, coef: Floats, intercepts: Floats) -> None:
-        if not (np.isfinite(coef).all() and np.isfinite(intercepts).all()):
+        if not (all_finite(coef) and all_finite(intercepts)):
             raise ValueError("The dual coefficients or intercepts are not finite. Scale X, or change the parameters.")
         self._set_kernel(kernel)
         self.shape_fit_ = X.shape
         self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if kernel.takes_matrix else X[support]
+        self.support_vectors_ = np.empty((0, 0)) if kernel.takes_matrix else rows_at(X, support)
         self.dual_coef_ = coef
         self.intercept_ = intercepts
         if sparse.issparse(X):

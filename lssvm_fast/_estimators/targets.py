@@ -83,7 +83,9 @@ def encode_labels(y: Any, rows: int) -> tuple[Any, Indices]:
     check_length(y, "y", rows, "X")
     try:
         ordered = np.sort(y)  # as numpy.unique, in a third of its time on small arrays
-        classes = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+        is_first = np.empty(len(ordered), bool)
+        is_first[:1], is_first[1:] = True, ordered[1:] != ordered[:-1]
+        classes = ordered[is_first]
     except TypeError:
         raise ValueError("y has labels that cannot be sorted: some are missing, or of different types.") from None
     _refuse_other_than_labels(classes)

@@ -216,8 +216,10 @@ class Costs:
             return ON_THE_FLY
         if self.size <= CACHED_ROWS:
             return stored
-        copying = self.entries * self.rates.write
-        return stored if copying + self.product(stored) < self.product(ON_THE_FLY) else ON_THE_FLY
+        copying = (
+            self.entries * self.rates.write
+        )  # counted twice, since a second triangle pushes the first out of cache
+        return stored if 2 * copying + self.product(stored) < self.product(ON_THE_FLY) else ON_THE_FLY
 
     @lazy
     def double_factor(self) -> float:
@@ -270,7 +272,9 @@ class Costs:
 
     def growing(self, rank: int, new_rank: int, single: bool) -> float:
         new_columns = self.size * (new_rank - rank) * self._entry
-        if (linear := self.facts.linear_form) and linear.is_sparse:  # beside its quick products, packing the rows counts
+        if (
+            linear := self.facts.linear_form
+        ) and linear.is_sparse:  # beside its quick products, packing the rows counts
             new_columns += linear.stored_values * PACKING_PRODUCTS * self.rates.sparse_linear / self._speed(single)
         moving = self.size * new_rank * 3 * self.rates.write  # copied, divided and measured
         arithmetic = self.size * (new_rank**2 - rank**2) / 2 + new_rank**3 / 6
@@ -282,11 +286,11 @@ class Costs:
 
         The constants are fitted to eight digits, over kernels, ranks and C. They are usually within a factor of 1.5.
         """
-        steps = 10 * math.sqrt(spread)
+        steps = 10 * math.sqrt(spread) * self.facts.slowness
         if neighbourhood:
             growing_part = SPARSE_STEPS * steps**STEPS_POWER * (self.size / neighbourhood) ** NEIGHBOURHOODS_POWER
             steps = min(steps, LEAST_SPARSE_STEPS + growing_part)
-        return self.digits / 8 * (LEAST_STEPS + self.facts.slowness * steps)
+        return self.digits / 8 * (LEAST_STEPS + steps)
 
     def _sparse_factor(self, shape: Shape) -> float:
         """Finding the neighbourhoods, and each group's work: see `sparse_factor.pyx`."""

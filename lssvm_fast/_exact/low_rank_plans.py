@@ -26,7 +26,6 @@ ROWS_PER_NEIGHBOUR = 8  # at least: with fewer, the groups' factors cost more th
 STIFFNESS_SHARE = 0.03  # of a low-rank factor's remainder, is a cautious guess at K's stiffness: 0.02 to 0.3 were seen
 SLOWNESS_STEP, MOST_SLOWNESS_STEPS = 1.5, 7  # the misses of a forecast that are tried, in finding a plan's patience
 MOST_SLOWNESS = 4  # that one run is taken to show: CG often starts slowly, or not at all, and then speeds up
-SLOWNESS_KEPT = 0.5  # the power of a miss that a first sparse factor keeps. It mends most of what the sample missed
 
 
 class Forecast(NamedTuple):
@@ -38,7 +37,7 @@ class Forecast(NamedTuple):
 def _neighbourhoods(costs: Costs, sketch: Sketch, least: int) -> list[int]:
     """The sizes that this system allows."""
     facts = costs.facts
-    if not facts.has_distances or (sketch.single and SINGLE_SHIFT > facts.least_ridge):  # that would swamp the ridge
+    if not facts.has_distances or (sketch.single and facts.least_ridge < SINGLE_SHIFT):  # that would swamp the ridge
         return []
     return [size for size in NEIGHBOURHOODS if least <= size <= facts.size / ROWS_PER_NEIGHBOUR]
 
@@ -105,7 +104,7 @@ def _suits_single(costs: Costs, cancelling: float) -> bool:
     For a kernel of distances the remainder may stay large, and then counts beside the ridge: that gives `cancelling`.
     """
     facts = costs.facts
-    counts_remainder = facts.has_distances and SINGLE_SHIFT <= facts.least_ridge
+    counts_remainder = facts.has_distances and facts.least_ridge >= SINGLE_SHIFT
     ratio = min(cancelling, facts.trace_over_ridge) if counts_remainder else facts.trace_over_ridge
     return costs.single_error < math.inf and SINGLE_ROUNDING * ratio < MOST_CANCELLATION
 
@@ -170,6 +169,4 @@ def second_chance(costs: Costs, known: Known, plan: Plan, steps_to_go: float | N
         return None
     slowness = steps_to_go / costs.low_rank_steps(sketch.spread, plan.neighbourhood)
     slowness = min(slowness, MOST_SLOWNESS * known.slowness)
-    if not plan.neighbourhood:
-        slowness **= SLOWNESS_KEPT
     return known._replace(slowness=slowness, least_neighbourhood=plan.neighbourhood + 1)

@@ -150,7 +150,7 @@ def origin_of_sums(
 def linear_weights(
     vectors: Rows, coef: Floats, bounds: Indices | None, transform: InputTransform, centred: bool
 ) -> Any:
-    """Σ coef[t, j] · vector j, with a row for each segment and target. Several segments of sparse vectors stay sparse."""
+    """Σ coef[t, j] · vector j, a row for each segment and target. Several segments of sparse vectors stay sparse."""
     parts = [(vectors, coef)]
     if bounds is not None:
         parts = [(vectors[first:stop], coef[:, first:stop]) for first, stop in pairwise(bounds)]

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from lssvm_fast import _core
 from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm, Rough, error_of_product
-from lssvm_fast._kernels.storage import csr_parts, spaced_rows, suits_sparse
+from lssvm_fast._kernels.storage import csr_parts, spacing, suits_sparse
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import PANEL_ROWS, Matrix
 from lssvm_fast._machine import BLOCKS, RATES
@@ -39,17 +39,6 @@ def feature_footprint(X: Rows) -> Footprint:
         return Footprint(3 * bytes_of(X) + vectors, 8 * X.nnz, 8 * PANEL_ROWS * columns + 4 * features)
     copies = 2 if sparse.issparse(X) else 1  # made dense, and then scaled
     return Footprint(8 * copies * rows * features + vectors, 4 * rows * features, 8 * PANEL_ROWS * features)
-
-
-@np.errstate(all="ignore")
-def _safe_centre(sample: Floats, root: Any) -> Floats:
-    """The mean. But one that a huge value has dragged away would take the other rows' digits when it is subtracted."""
-    centre, variances = _core.column_moments(sample, None)
-    is_sound = np.sqrt(variances) * root < WIDEST_CENTRED
-    if not is_sound.all():
-        wide = sample[:, ~is_sound]
-        centre[~is_sound] = np.clip(0, wide.min(axis=0), wide.max(axis=0))  # which makes no value larger
-    return centre
 
 
 class FeatureOperator(KernelOperator):
@@ -96,10 +85,14 @@ class FeatureOperator(KernelOperator):
     # The rows, as the tiles read them
 
     @lazy
+    def _scale(self) -> Floats:
+        return np.full(self._features, self._kernel.root)
+
+    @lazy
     def _centre(self) -> Floats:
         """Distances do not depend on it, but their rounding does."""
         if self.has_distances:
-            return _safe_centre(spaced_rows(self._X), self._kernel.root)
+            return _core.safe_centre(self._X, spacing(self.size), self._scale, WIDEST_CENTRED)
         origin = self._kernel.transform.origin
         return np.zeros(self._features) if origin is None else origin
 
@@ -117,7 +110,7 @@ class FeatureOperator(KernelOperator):
         else:
             values, structure = self._compressed if X is self._X else csr_parts(X)
         if single or self._copies_double:
-            scale = np.full(self._features, self._kernel.root)
+            scale = self._scale
             centre = None if self._form.is_sparse else self._centre
         return _core.Points(X.shape, values, structure, centre, scale, single, self._kernel.measure == "absolute")
 
@@ -178,7 +171,7 @@ class FeatureOperator(KernelOperator):
 
     def _entry_error(self, single: bool, reach: float, terms: int) -> float:
         if not self._form.is_sparse:  # dense sums go a block of features at a time, and then add the blocks or lanes
-            terms = min(terms, BLOCKS.inner_depth + terms // BLOCKS.inner_depth + MOST_LANES)
+            terms = min(terms, max(BLOCKS.inner_depth, PANEL_ROWS) + terms // BLOCKS.inner_depth + MOST_LANES)
         return float(self._kernel.entry_error(reach, terms, self._form.by_differences, single))
 
     def entry_error(self, single: bool) -> float:

@@ -13,7 +13,7 @@ from lssvm_fast._kernels.families import DistanceKernel, DotKernel
 from lssvm_fast._kernels.gamma import column_moments
 from lssvm_fast._kernels.storage import spaced_rows, suits_sparse
 from lssvm_fast._kernels.transform import InputTransform
-from lssvm_fast._validation import Floats, Indices, Rows, dense, check_count, check_number
+from lssvm_fast._validation import Floats, Indices, Rows, check_count, check_number, dense
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,13 @@ LEAST_SPARSE_FEATURES = 32  # with fewer, the formula costs more than the terms 
 LEAST_SPARSE_VALUES = 20_000  # a smaller table gets the same answer, to the bit, however it is stored
 
 
-def spaced_rows(X: Rows, count: int = 251) -> Rows:
-    """From `count` to twice as many, evenly spaced. A prime count seldom falls in step with the data."""
-    return X[:: max(1, X.shape[0] // count)].copy()
+def spacing(rows: int, count: int = 251) -> int:
+    """The step that takes from `count` to twice as many. A prime count seldom falls in step with the data."""
+    return max(1, rows // count)
+
+
+def spaced_rows(X: Rows) -> Rows:
+    return X[:: spacing(X.shape[0])].copy()
 
 
 def suits_sparse(X: Rows) -> bool:

@@ -33,7 +33,13 @@ from lssvm_fast._linalg.factors import (
 from lssvm_fast._linalg.low_rank import RANK_UNIT, SINGLE_SHIFT, LowRank
 from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
-from lssvm_fast._linalg.regression import SAFE_SQUARES, Regression, forward_regression, refined_regression, small_regression
+from lssvm_fast._linalg.regression import (
+    SAFE_SQUARES,
+    Regression,
+    forward_regression,
+    refined_regression,
+    small_regression,
+)
 from lssvm_fast._linalg.selection import Terms, pruned, select_terms
 
 __all__ = [

@@ -145,7 +145,7 @@ class _Factorization:
         """Reflections are far slower than the loop. So where the first few terms took most of the digits, only they are
         finished, and the next stage finds the others again."""
         left_share = terms.R.diagonal() ** 2 / self.stage.norms[terms.order]
-        count = max(np.count_nonzero(left_share > HALFWAY_SHARE), 1)
+        count = max(int(np.count_nonzero(left_share > HALFWAY_SHARE)), 1)
         if len(terms.order) - count < REFOUND_SHARE * len(self.live):
             return terms
         return Terms(terms.order[:count], terms.R[:count, :count], terms.t[:count])

@@ -107,11 +107,13 @@ def _suits(operator: KernelOperator, programme: Programme) -> bool:
     return programme.split is None and programme.ridge is None and not programme.is_warm
 
 
-@np.errstate(all="ignore")
 def with_primal_start(operator: KernelOperator, programme: Programme, tol: float) -> Programme:
     """Or the programme as it is, where this does not suit it."""
-    if not _suits(operator, programme):
-        return programme
+    return _started(operator, programme, tol) if _suits(operator, programme) else programme
+
+
+@np.errstate(all="ignore")
+def _started(operator: KernelOperator, programme: Programme, tol: float) -> Programme:
     largest = max(programme.high.max(), -programme.low.min())
     if largest == np.inf:
         return programme

@@ -65,7 +65,11 @@ cdef object mean_deviations(X, shares, centre, bint squared):
 cdef object shares_of(Py_ssize_t rows, weights):
     if not rows:
         raise ValueError("There are no rows to measure.")
-    return np.full(rows, 1.0 / rows) if weights is None else weights / weights.sum()
+    if weights is not None:
+        return weights / weights.sum()
+    shares = np.empty(rows)
+    shares.fill(1.0 / rows)
+    return shares
 
 
 def column_moments(X, weights):
@@ -73,6 +77,37 @@ def column_moments(X, weights):
     means = mean_deviations(X, shares, X[0], False)  # measured from the first row, a constant stays exact
     means += X[0]
     return means, mean_deviations(X, shares, means, True)
+
+
+def safe_centre(X, Py_ssize_t step, scale, double widest):
+    """Each column's mean over every `step`-th row.
+
+    But a mean that a huge value has dragged away would take the other rows' digits when it is subtracted. So where the
+    deviation times `scale` is not below `widest`, it is the point of the column's range that lies nearest to 0.
+    """
+    cdef Py_ssize_t i, k, columns = X.shape[1], rows = (len(X) + step - 1) // step
+    found = np.zeros((2, columns))
+    cdef const double* first = doubles(X, X.size)
+    cdef const double* scales = doubles(scale, columns)
+    cdef double* mean = doubles(found, 2 * columns)  # at first, both are measured from the first row
+    cdef double* squares = mean + columns
+    cdef double offset, least, most
+    for i in range(rows):
+        for k in range(columns):
+            offset = first[i * step * columns + k] - first[k]
+            mean[k] += offset
+            squares[k] += offset * offset
+    for k in range(columns):
+        mean[k] /= rows
+        if (squares[k] / rows - mean[k] * mean[k]) * scales[k] * scales[k] < widest * widest:
+            mean[k] += first[k]
+        else:
+            least = most = first[k]
+            for i in range(rows):
+                least = min(least, first[i * step * columns + k])
+                most = max(most, first[i * step * columns + k])
+            mean[k] = min(max(least, 0.0), most)  # which makes no value larger
+    return found[0]
 
 
 cdef struct Column:

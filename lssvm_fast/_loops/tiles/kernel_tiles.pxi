@@ -1,8 +1,8 @@
 # One tile of kernel entries: first a measure of each pair of rows, then the kernel's formula (formulas.pxi).
 
 cdef enum:
+    LEAST_DEPTH_BYTES = 256  # of each row at a time, since shorter pieces are slow to fetch
     WIDE_VECTORS = 8  # a row with so many vectors of features repays adding up their lanes
-    PACKED_AT_ONCE = 32  # features, so that the part of the panel that is being written stays in cache
 
 # ‖x‖² + ‖z‖² − 2 xᵀz has lost four bits or more where it comes to less than this share of the norms.
 cdef double CANCELLED_SHARE = 1 / 16.0
@@ -15,19 +15,28 @@ cdef inline bint is_read_in_place(const Packed* packed) noexcept nogil:
 
 
 cdef void pack_dense(Packed* packed) noexcept nogil:
+    """A square of rows and features at a time. The last row fills up its vector."""
     cdef const Rows* rows = packed.selection.rows
     cdef real* panel = <real*>packed.panel
     cdef const real* sources[PANEL]
-    cdef Py_ssize_t r, feature, first = 0, count = packed.selection.count
-    if count < PANEL:
+    cdef vec lines[WIDEST_VECTOR]
+    cdef Py_ssize_t r, i, feature, first = 0, count = packed.selection.count, strips = pieces(count, LANES)
+    if strips * LANES < PANEL:
         memset(panel, 0, rows.features * PANEL * sizeof(real))
-    for r in range(count):
-        sources[r] = <const real*>rows.values + row_at(&packed.selection, r) * rows.features
-    while first < rows.features:
-        for r in range(count):
-            for feature in range(first, min(first + PACKED_AT_ONCE, rows.features)):
+    for r in range(strips * LANES):
+        sources[r] = <const real*>rows.values + row_at(&packed.selection, min(r, count - 1)) * rows.features
+    if rows.features < LANES:
+        for r in range(strips * LANES):
+            for feature in range(rows.features):
                 panel[feature * PANEL + r] = sources[r][feature]
-        first += PACKED_AT_ONCE
+        return
+    while first < rows.features:
+        first = min(first, rows.features - LANES)  # the last square overlaps the one before
+        for r in range(strips):
+            for i in range(LANES):
+                lines[i] = load(sources[r * LANES + i] + first)
+            store_transposed(lines, panel + first * PANEL + r * LANES, PANEL)
+        first += LANES
 
 
 cdef void pack_sparse(Packed* packed) noexcept nogil:
@@ -149,7 +158,7 @@ cdef inline void dense_terms(Term term, const Packed* packed, const Rows* rows, 
         terms_in_place(term, packed, rows, ids, columns, tile)
         return
     while k < rows.features:
-        length = min(rows.features - k, table.blocks.inner_depth)
+        length = min(rows.features - k, max(table.blocks.inner_depth, <Py_ssize_t>(LEAST_DEPTH_BYTES // sizeof(real))))
         for first in range(0, columns, 4):
             for c in range(GROUP):
                 sources[c] = <const real*>rows.values + ids[first + c] * rows.features + k

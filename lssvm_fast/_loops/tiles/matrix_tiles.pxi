@@ -160,7 +160,7 @@ cdef bint divide(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t col
 
 
 cdef void divide_across(void* tile, const void* factor, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    """tile · L⁻¹ in place. With its rows and columns in reverse order, Lᵀ is lower triangular too, as `divide` needs."""
+    """tile · L⁻¹ in place. With rows and columns in reverse order, Lᵀ is lower triangular too, as `divide` needs."""
     cdef vec room[2][TILE / LANES]
     cdef real* reversed_tile = <real*>room[0]
     cdef real* reversed_factor = <real*>room[1]

@@ -8,14 +8,10 @@ cdef void clear_padding(real* tile, Py_ssize_t rows, Py_ssize_t columns) noexcep
     memset(tile + columns * PANEL, 0, (PANEL - columns) * PANEL * sizeof(real))
 
 
-cdef inline void transpose_square(const real* source, Py_ssize_t source_stride, real* target,
-                                  Py_ssize_t target_stride) noexcept nogil:
-    """Of LANES x LANES entries. Each round of zips moves one bit of an entry's row number into its column number."""
-    cdef vec lines[WIDEST_VECTOR]
+cdef inline void store_transposed(vec* lines, real* target, Py_ssize_t target_stride) noexcept nogil:
+    """Of LANES vectors. Each round of zips moves one bit of an entry's row number into its column number."""
     cdef vec zipped[WIDEST_VECTOR]
     cdef int i, bit
-    for i in range(LANES):
-        lines[i] = load(source + i * source_stride)
     for bit in range(4):
         if 1 << bit < LANES:
             for i in range(LANES // 2):
@@ -25,6 +21,15 @@ cdef inline void transpose_square(const real* source, Py_ssize_t source_stride, 
                 lines[i] = zipped[i]
     for i in range(LANES):
         store(target + i * target_stride, lines[i])
+
+
+cdef inline void transpose_square(const real* source, Py_ssize_t source_stride, real* target,
+                                  Py_ssize_t target_stride) noexcept nogil:
+    cdef vec lines[WIDEST_VECTOR]
+    cdef int i
+    for i in range(LANES):
+        lines[i] = load(source + i * source_stride)
+    store_transposed(lines, target, target_stride)
 
 
 cdef void copy_transposed(const real* source, Py_ssize_t source_stride, Py_ssize_t lines, Py_ssize_t length,

@@ -1,7 +1,7 @@
 """For each group of rows, the earlier rows that lie nearest to its own.
 
 The group's rows take turns: each names its nearest, then its second nearest, and so on until there are enough. Simply
-taking the nearest to any of them would let one dense cluster fill the list, and CG then takes up to three times as long.
+taking the nearest to any of them would let one dense cluster fill the list, and CG would take up to 3 times as long.
 """
 import numpy as np
 
@@ -108,7 +108,7 @@ cdef int search_group(void* data, Py_ssize_t index, int worker) noexcept nogil:
 
 
 def nearest_earlier(TiledKernel distances not None, order, Py_ssize_t group, Py_ssize_t count):
-    """The rows in `order` form groups of `group`. Each gets a line of `count` rows, filled up with 0 if it has fewer."""
+    """The rows in `order` form groups of `group`. Each gets a line of `count` rows, or of fewer and then zeros."""
     if not distances.points.single or group < 1 or group % GLANCE or count < 1:
         raise ValueError("The search needs float32 distances, and groups of whole panels.")
     cdef Selection rows = distances.selection(None, order)

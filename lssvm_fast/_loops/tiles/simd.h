@@ -41,43 +41,6 @@ typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 #define magnitude(a) ((vec)((vec_bits)(a) << 1 >> 1))
 #define low_bits_as_exponent(a) ((vec)((vec_bits)(a) << MANTISSA_BITS))
 
-/* if_greater(a, b, x, y) is a > b ? x : y in each lane. larger and smaller return b where a is NaN. */
-#if defined(__AVX512F__)
-#include <immintrin.h>
-#if REAL_BITS == 32
-#define if_greater(a, b, x, y) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), y, x)
-#else
-#define if_greater(a, b, x, y) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), y, x)
-#endif
-#define larger INTRINSIC(_mm512_max)
-#define smaller INTRINSIC(_mm512_min)
-#define largest_lane INTRINSIC(_mm512_reduce_max)
-#define square_root INTRINSIC(_mm512_sqrt)
-#else
-static inline vec if_greater(vec a, vec b, vec x, vec y) {
-    vec_bits mask = (vec_bits)(a > b);
-    return (vec)(((vec_bits)x & mask) | ((vec_bits)y & ~mask));
-}
-#if defined(__AVX2__)
-#include <immintrin.h>
-#define larger INTRINSIC(_mm256_max)
-#define smaller INTRINSIC(_mm256_min)
-#define square_root INTRINSIC(_mm256_sqrt)
-#else
-#define larger(a, b) if_greater(a, b, a, b)
-#define smaller(a, b) if_greater(b, a, a, b)
-static inline vec square_root(vec a) {
-    for (int lane = 0; lane < LANES; lane++) a[lane] = __builtin_sqrt(a[lane]);
-    return a;
-}
-#endif
-static inline real largest_lane(vec a) {
-    real best = a[0];
-    for (int lane = 1; lane < LANES; lane++) best = a[lane] > best ? a[lane] : best;
-    return best;
-}
-#endif
-
 /* a[0], b[0], a[1], b[1], ... from the vectors' low halves, or from their high ones. Compilers see the shuffle. */
 #define ZIP_1(i) a[i], b[i]
 #define ZIP_2(i) ZIP_1(i), ZIP_1(i + 1)
@@ -94,6 +57,43 @@ static inline real largest_lane(vec a) {
 #endif
 static inline vec zip_low(vec a, vec b) { return (vec){ZIP(0)}; }
 static inline vec zip_high(vec a, vec b) { return (vec){ZIP(LANES / 2)}; }
+
+/* if_greater(a, b, x, y) is a > b ? x : y in each lane. larger and smaller return b where a is NaN. */
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#if REAL_BITS == 32
+#define if_greater(a, b, x, y) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), y, x)
+#else
+#define if_greater(a, b, x, y) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), y, x)
+#endif
+#define larger INTRINSIC(_mm512_max)
+#define smaller INTRINSIC(_mm512_min)
+#define largest_lane INTRINSIC(_mm512_reduce_max)
+#define square_root INTRINSIC(_mm512_sqrt)
+#else
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define if_greater(a, b, x, y) INTRINSIC(_mm256_blendv)(y, x, INTRINSIC(_mm256_cmp)(a, b, _CMP_GT_OQ))
+#define larger INTRINSIC(_mm256_max)
+#define smaller INTRINSIC(_mm256_min)
+#define square_root INTRINSIC(_mm256_sqrt)
+#else
+static inline vec if_greater(vec a, vec b, vec x, vec y) {
+    vec_bits mask = (vec_bits)(a > b);
+    return (vec)(((vec_bits)x & mask) | ((vec_bits)y & ~mask));
+}
+#define larger(a, b) if_greater(a, b, a, b)
+#define smaller(a, b) if_greater(b, a, a, b)
+static inline vec square_root(vec a) {
+    for (int lane = 0; lane < LANES; lane++) a[lane] = __builtin_sqrt(a[lane]);
+    return a;
+}
+#endif
+static inline real largest_lane(vec a) {
+    for (int left = LANES; left > 1; left /= 2) a = larger(zip_high(a, a), zip_low(a, a));
+    return a[0];
+}
+#endif
 
 /* Loops unroll into registers only where their constant arguments are propagated. */
 #undef CYTHON_INLINE

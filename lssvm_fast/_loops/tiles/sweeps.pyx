@@ -16,14 +16,15 @@ cdef enum:
     PAGE = 4096
     FEW_ROWS = 16  # one vector of float32 lanes
     FORMULA_COST = 24  # multiply-adds that take about as long as an entry's exponential
-    MIRROR_COST = 96  # computing an entry that costs less is quicker than copying its mirror image
+    MIRROR_COST = 60  # computing an entry that costs less is quicker than copying its mirror image,
+    MIRROR_ROWS = 320  # unless the matrix is small enough to stay in a core's own cache
     # Tiles in one task of `block`. Each task packs its panel anew, which is dearer for sparse rows and cheap for few.
     FEW_ROWS_SPAN = 4
     DENSE_SPAN = 16
     SPARSE_SPAN = 64
     # A product with few rows splits its columns too. The split depends only on the sizes, and so do the sums' bits.
     PRODUCT_TASKS = 64
-    LEAST_PART = 128  # columns, that repay packing the rows once more
+    COLUMNS_PER_PACKED_ROW = 8  # in a part, at least, to repay packing the rows once more
 
 cdef double LEAST_PART_COST = 1e6  # multiply-adds
 
@@ -295,7 +296,7 @@ cdef int block(const Kernel* kernel, Selection first, Selection second, void* ou
     job.array = <char*>out
     job.stride = stride
     job.row_major = packs_first
-    job.symmetric = same(first, second) and entry_cost(kernel) > MIRROR_COST
+    job.symmetric = same(first, second) and (entry_cost(kernel) > MIRROR_COST or first.count <= MIRROR_ROWS)
     if first.count <= FEW_ROWS:
         job.span = FEW_ROWS_SPAN
     else:
@@ -321,7 +322,10 @@ cdef int fill(const Kernel* kernel, Selection rows, Selection columns, const Lay
 cdef void split_columns(Sweep* job) noexcept nogil:
     cdef Py_ssize_t panels = max(panels_for(job.rows.count), 1)
     cdef Py_ssize_t parts = min(pieces(PRODUCT_TASKS, panels), <Py_ssize_t>(cost_of(job) / panels / LEAST_PART_COST))
-    parts = max(1, min(parts, job.columns.count // LEAST_PART))
+    cdef Py_ssize_t least_columns = COLUMNS_PER_PACKED_ROW * (min(job.rows.count, <Py_ssize_t>PANEL) + FEW_ROWS)
+    parts = max(1, min(parts, job.columns.count // least_columns))
+    if job.count >= PANEL:  # so many vectors repay packing for any segment
+        parts = max(parts, min(job.segments, pieces(PRODUCT_TASKS, panels)))
     job.parts_are_segments = job.segments >= parts  # then the parts need no sums of their own
     job.span = max(1, pieces(job.segments if job.parts_are_segments else panels_for(job.columns.count), parts))
 

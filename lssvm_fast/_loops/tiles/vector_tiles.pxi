@@ -41,7 +41,8 @@ cdef inline void apply_groups(const real* tile, Py_ssize_t rows, Py_ssize_t colu
     cdef const char* end = <const char*>(next_tile + TILE)
     cdef Py_ssize_t t = 0
     while t + GROUP <= count:
-        apply_group(GROUP, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead, end)
+        apply_group(GROUP, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead,
+                    end)
         t += GROUP
     if t + 2 <= count:
         apply_group(2, tile, rows, columns, x + t * x_stride, x_stride, y + t * y_stride, y_stride, sign, &ahead, end)
@@ -86,7 +87,8 @@ cdef void apply_transposed(const void* tile, Py_ssize_t rows, Py_ssize_t columns
     cdef vec transposed[TILE / LANES]
     if count * LANES >= PANEL:  # then transposing the tile costs less than adding up each vector's lanes
         copy_transposed(<const real*>tile, PANEL, PANEL, rows, <real*>transposed, PANEL)
-        apply_fetching(<real*>transposed, columns, rows, x, x_stride, y, y_stride, count, sign, <const real*>tile + TILE)
+        apply_fetching(<real*>transposed, columns, rows, x, x_stride, y, y_stride, count, sign,
+                       <const real*>tile + TILE)
         return
     memset(narrowed, 0, sizeof(narrowed))
     memset(partial + columns * LANES, 0, (PANEL - columns) * LANES * sizeof(real))

@@ -90,6 +90,20 @@ def test_a_primal_start_leaves_smo_little_to_do(monkeypatch, model, container):
     assert 5 * quick_steps < np.sum(model.n_iter_)
 
 
+def test_a_primal_start_does_not_add_support_vectors():
+    X, labels = problem(1600, 5)[0], np.arange(1600) % 10 == 0  # w = 0 is best, which puts most rows on the margin
+    ours, theirs = (m(kernel="linear").fit(X, labels) for m in (SVC, sklearn.svm.SVC))
+    assert len(ours.support_) < 1.3 * len(theirs.support_)
+    assert len(SVR(kernel="linear", epsilon=0).fit(X, X[:, 0]).support_) < 50
+
+
+@containers
+def test_a_huge_row_of_almost_no_weight_leaves_the_means(container):
+    table, weights = np.maximum(problem(1000, 50)[0] - 1.5, 0), np.append(1e-60, np.ones(999))
+    table[0] = 1e20
+    assert_allclose(column_moments(container(table), weights)[0], table[1:].mean(axis=0))
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1, 30])
 def test_a_primal_start_keeps_the_promise_at_any_scale(scale):
     X, _, signs = problem(2000, 5)

@@ -114,3 +114,8 @@ def test_one_that_fails_in_float32_is_built_again_in_float64(monkeypatch):
         lambda self, *arguments: None if self.single else build(self, *arguments),
     )
     assert hard_fit().solver_ == "pcg-sparse-factor"
+
+
+def test_if_none_can_be_built_the_low_rank_factor_goes_alone(monkeypatch):
+    monkeypatch.setattr(LowRank, "preconditioner_with_remainder", lambda *arguments: None)
+    assert hard_fit().solver_ == "pcg-matrix-free"

@@ -29,7 +29,7 @@ STEP_OVERHEAD = 1 / 20  # of a round's Python: what a CG step spends on waking t
 BATCH_RATE = 2.1  # for each entry and vector of a batch: the entry's and its mirror image's, nearly at Cholesky's rate
 CACHED_ROWS = 200  # two float64 triangles of so many rows fit in a core's own 512 KB
 MOST_RANK = 1 / 2  # of the rows. Woodbury's n r² / 2 + r³ / 6 is then nearly the n³ / 6 of a whole factor
-# K is stored only if that saves a tenth of the time for each gigabyte that it takes, or a quarter.
+# K is stored only if that saves a tenth of the time for each gigabyte that it takes, or a quarter if that is less.
 HANDICAP_PER_BYTE, MOST_HANDICAP = 0.1 / 2**30, 0.25
 
 # With a sparse factor, CG's steps go as powers of those that it takes without, and of the number of neighbourhoods
@@ -216,10 +216,9 @@ class Costs:
             return ON_THE_FLY
         if self.size <= CACHED_ROWS:
             return stored
-        copying = (
-            self.entries * self.rates.write
-        )  # counted twice, since a second triangle pushes the first out of cache
-        return stored if 2 * copying + self.product(stored) < self.product(ON_THE_FLY) else ON_THE_FLY
+        # Counted twice, since a second triangle pushes the first out of cache.
+        copying = 2 * self.entries * self.rates.write
+        return stored if copying + self.product(stored) < self.product(ON_THE_FLY) else ON_THE_FLY
 
     @lazy
     def double_factor(self) -> float:
@@ -272,9 +271,8 @@ class Costs:
 
     def growing(self, rank: int, new_rank: int, single: bool) -> float:
         new_columns = self.size * (new_rank - rank) * self._entry
-        if (
-            linear := self.facts.linear_form
-        ) and linear.is_sparse:  # beside its quick products, packing the rows counts
+        linear = self.facts.linear_form
+        if linear and linear.is_sparse:  # beside its quick products, packing the rows counts
             new_columns += linear.stored_values * PACKING_PRODUCTS * self.rates.sparse_linear / self._speed(single)
         moving = self.size * new_rank * 3 * self.rates.write  # copied, divided and measured
         arithmetic = self.size * (new_rank**2 - rank**2) / 2 + new_rank**3 / 6

@@ -16,7 +16,7 @@ from lssvm_fast._linalg import RANK_UNIT, SINGLE_SHIFT, LowRank
 COARSE_STEPS = 15  # at least, while the remainder is large: a sample misses the few close pairs of a narrow kernel
 MOST_CANCELLATION = 0.5  # of the ridge, that float32 may get wrong: at 1, the preconditioner could turn indefinite
 RANK_STEP = 1.3  # between the ranks that are compared
-HOPE = 0.8  # of a rival's cost, must be beaten: forecasts of CG's steps err on the hopeful side
+HOPE = 0.9  # of a rival's cost, must be beaten: forecasts of CG's steps err on the hopeful side
 WORTHWHILE = 0.95  # of the best cost so far; a smaller gain is within the forecast's error
 # Smooth kernels beat the forecast. So while the spread is large, a look is taken if it costs under this share.
 CHEAP_LOOK, LARGE_SPREAD = 0.012, 10
@@ -72,7 +72,10 @@ class _Forecaster:
         return min(alone, best) if self._may_be_alone else best
 
     def promising_rank(self, rival: float) -> int:
-        """The rank at which growing and then iterating is forecast to cost least; the present one if none beats it."""
+        """The rank at which growing and then iterating is forecast to cost least; the present one if none beats it.
+
+        Larger and larger ranks are tried. Until one gains, the largest that is a cheap look stands in for the best.
+        """
         costs, sketch = self.costs, self.sketch
         without_growth = min(HOPE * rival, self.best(sketch.rank).cost)
         best_cost, best_rank, rank = without_growth, sketch.rank, sketch.rank
@@ -110,7 +113,10 @@ def _suits_single(costs: Costs, cancelling: float) -> bool:
 
 
 def _patience(costs: Costs, sketch: Sketch, chosen: Forecast, rival: float) -> float:
-    """The steps still to go at which starting again, with the rival or with a larger sparse factor, costs less."""
+    """The steps still to go at which starting again, with the rival or with a larger sparse factor, costs less.
+
+    For the latter, it supposes the forecast to be too hopeful by more and more, until the larger factor wins.
+    """
     rank, _, neighbourhood = chosen.shape
     spent = costs.building(chosen.shape)
     for_rival = chosen.steps * rival / (chosen.cost - spent)
@@ -134,8 +140,10 @@ def low_rank_step(costs: Costs, known: Known, rival: float, is_last: bool = Fals
     single = may_be_single and _suits_single(costs, sketch.cancelling if sketch else 0)
     if sketch is None or (sketch.single and not single):
         return Measure(0, single)
-    if known.slowness != 1:
-        costs = costs.given(slowness=known.slowness)
+    if known.slowness != 1 or known.sparse_failed:
+        costs = costs.given(
+            slowness=known.slowness, has_distances=costs.facts.has_distances and not known.sparse_failed
+        )
     forecaster = _Forecaster(costs, sketch, known.least_neighbourhood)
     if sketch.can_grow and (rank := forecaster.promising_rank(rival)) > sketch.rank:
         return Measure(rank, sketch.single)
@@ -163,9 +171,11 @@ def second_chance(costs: Costs, known: Known, plan: Plan, steps_to_go: float | N
     sketch = known.sketch
     if plan.inverse != "low rank" or sketch is None:
         return None
+    if steps_to_go is None and plan.single and costs.facts.has_distances:
+        return known._replace(single_failed=True)
     if steps_to_go is None:
-        return known._replace(single_failed=True) if plan.single and costs.facts.has_distances else None
-    if not _neighbourhoods(costs, sketch, plan.neighbourhood + 1):
+        return known._replace(sparse_failed=True, least_neighbourhood=0) if plan.neighbourhood else None
+    if known.sparse_failed or not _neighbourhoods(costs, sketch, plan.neighbourhood + 1):
         return None
     slowness = steps_to_go / costs.low_rank_steps(sketch.spread, plan.neighbourhood)
     slowness = min(slowness, MOST_SLOWNESS * known.slowness)

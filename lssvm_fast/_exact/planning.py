@@ -7,8 +7,8 @@ fails, the routes after it get their turn. `executor.py` does the measuring and 
 import math
 from collections.abc import Callable
 
-from lssvm_fast._exact.costs import ON_THE_FLY, Costs
-from lssvm_fast._exact.low_rank_plans import low_rank_step
+from lssvm_fast._exact.costs import LEAST_STEPS, ON_THE_FLY, Costs
+from lssvm_fast._exact.low_rank_plans import HOPE, low_rank_step
 from lssvm_fast._exact.steps import LEAST_PATIENCE, Known, OldFactor, Plan, Step
 
 TINY = 200  # rows; up to here a whole factor takes less time than CG's Python, so neither CG nor float32 is tried
@@ -73,7 +73,10 @@ def _old_factor(costs: Costs, known: Known) -> Step | None:
 def _low_rank_before_factor(costs: Costs, known: Known) -> Step | None:
     if _is_small(costs):
         return None
-    return low_rank_step(costs, known, min(costs.single_factor, costs.double_factor))
+    rival = min(costs.single_factor, costs.double_factor)
+    if costs.iterating(LEAST_STEPS, 0, costs.facts.memory).cost > HOPE * rival:  # as with hundreds of targets
+        return None
+    return low_rank_step(costs, known, rival)
 
 
 def _single_factor(costs: Costs, known: Known) -> Step | None:

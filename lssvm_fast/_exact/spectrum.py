@@ -32,7 +32,7 @@ class Sketch(NamedTuple):
     spread: float  # about how far the preconditioned matrix's eigenvalues spread above 1
     power: float  # the spread falls as the rank to this power
     remainder: float = 0.0  # the mean of E's diagonal
-    cancelling: float = 0.0  # Σ 1 / (ridge + E's diagonal): see `_suits_single` in low_rank_plans.py
+    cancelling: float = 0.0  # Σ 1 / (ridge + E's diagonal): how many times Woodbury's identity enlarges rounding
     can_grow: bool = True
 
     def spread_at(self, rank: int) -> float:

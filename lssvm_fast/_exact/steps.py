@@ -24,6 +24,7 @@ class Known(NamedTuple):
     slowness: float = 1.0  # as in `Facts`
     least_neighbourhood: int = 0  # smaller ones have been too slow
     single_failed: bool = False  # in a low-rank plan
+    sparse_failed: bool = False  # a sparse factor did, even in float64
 
 
 class Measure(NamedTuple):

@@ -73,6 +73,7 @@ cdef class SMO(TrackedGradient):
     `state` has three rows: the coefficients, their gradient, and its slack. The recorded figure is the gap before each
     round.
     """
+    # smo_pairs.pxi runs one loop on many problems. So `reset` must clear each field that a run leaves changed.
     cdef object arrays
     cdef readonly object state
     cdef readonly double[2] biases

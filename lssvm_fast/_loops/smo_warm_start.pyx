@@ -46,14 +46,14 @@ cdef void restore_sum(Movers movers, double* coef, const double* low, const doub
         coef[v] = clipped(coef[v] + move, low[v], high[v])
 
 
-def feasible_start(programme, old, state):
+def feasible_start(programme, old, old_coef):
     """Variables at a bound move to the new bound, and free ones stay: along paths of C, that took the fewest steps."""
     cdef Py_ssize_t v, n = len(programme.rows), split = programme.split or n
     if not 0 <= split <= n:
         raise ValueError("The groups do not suit the variables.")
     start = np.full(n, programme.start, np.float64)
     cdef double* coef = doubles(start, n)
-    cdef const double* last = doubles(state, 3 * n)
+    cdef const double* last = doubles(old_coef, n)
     cdef const double* low = doubles(programme.low, n)
     cdef const double* high = doubles(programme.high, n)
     cdef const double* old_low = doubles(old.low, n)

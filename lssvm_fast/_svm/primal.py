@@ -5,8 +5,9 @@ Add a small ridge h to the programme. At its solution each coefficient follows f
     β = clip((g shrunk towards 0 by epsilon) / h, low, high),    where g = linear − X w − b,
 
 and w = Xᵀβ with 1ᵀβ as at the start. Those two equations say that a convex, piecewise quadratic function of w and b is
-least, and Newton's method finds that point in few steps. Its β breaks the true conditions by at most h |β|. So h is
-lowered in stages until that is below tol. SMO then checks the result, and mends whatever is left.
+least, and Newton's method finds that point in few steps. Its β breaks the true conditions by at most h |β|. That is the
+band: the range of g in which β is not at a bound. It is narrowed in stages until it is below tol. SMO then checks the
+result, and mends whatever is left.
 """
 
 from dataclasses import replace
@@ -15,15 +16,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from lssvm_fast import _core
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._linalg import outer_product, solve_symmetric
-from lssvm_fast._svm.programmes import Programme, feasible
+from lssvm_fast._svm.programmes import Programme
 from lssvm_fast._validation import Floats, Indices, Rows, dense
 
 LEAST_ROWS = 1500  # with fewer, SMO takes less time than this Python
 MOST_FEATURES, ROWS_PER_FEATURE = 300, 20  # beyond, a Newton step's matrix costs more than SMO's steps do
 NARROWING = 5  # of h from stage to stage. Larger steps leave too few free rows for Newton's method to see by
-LAST_BAND = 0.4  # of tol, for h |β|: the gap is between two rows, each of which may be off by that
+LAST_BAND = 0.4  # of tol: the gap is between two rows, each of which may be off by the band
+LOOSEST_TOL = 1e-3  # a wider last band would leave many rows free
+# A unique solution has at most a free row for each feature and the bias, and the band adds a few. With far more, many
+# solutions are equally good. The ridge then picks the one with the most support vectors, and SMO alone one with few.
+FREE_PER_FEATURE, FREE_SHARE = 2, 0.005
 NARROWEST = 1e-8  # of the first band; below, rounding decides which rows are free
 SETTLED = 0.2  # of the band: a stage ends once no row's gradient moves by more
 MOST_STEPS, MOST_LINE_STEPS = 25, 12  # for a stage, and for a line search. SMO goes on from wherever they end
@@ -86,8 +92,8 @@ class _SmoothedProblem:
                 long, long_slope, short_slope = length, found, short_slope / 2
         return length
 
-    def settle(self, ridge: float, band: float) -> None:
-        """Newton's method at one h."""
+    def settle(self, ridge: float, least_move: float) -> None:
+        """Newton's method at one h, until no row's g moves by more than `least_move`."""
         for _ in range(MOST_STEPS):
             coef = self.coef(self.gradient, ridge)
             downhill = np.append(_times(self.X.T, coef) - self.point[:-1], coef.sum() - self.total)
@@ -96,7 +102,7 @@ class _SmoothedProblem:
             length = self._step_length(coef, direction, moves, -float(direction @ downhill), ridge)
             self.point += length * direction
             self.gradient -= length * moves
-            if not np.abs(moves).max() > band:
+            if not np.abs(moves).max() > least_move:
                 return
 
 
@@ -119,7 +125,7 @@ def _started(operator: KernelOperator, programme: Programme, tol: float) -> Prog
         return programme
     problem = _SmoothedProblem(operator.linear_rows(programme.rows), programme)
     band = NARROWING * max(float(np.abs(programme.linear).max()), 1.0)  # the first stage then takes in every row
-    last_band = max(LAST_BAND * tol, NARROWEST * band)
+    last_band = max(LAST_BAND * min(tol, LOOSEST_TOL), NARROWEST * band)
     try:
         while band > last_band:
             band = max(band / NARROWING, last_band)
@@ -127,6 +133,8 @@ def _started(operator: KernelOperator, programme: Programme, tol: float) -> Prog
     except np.linalg.LinAlgError:
         return programme
     coef = problem.coef(problem.gradient, band / largest)
-    if not np.isfinite(coef).all():
+    most_free = FREE_PER_FEATURE * len(problem.point) + FREE_SHARE * len(coef)
+    if not np.isfinite(coef).all() or len(problem.free_rows(coef)) > most_free:
         return programme
-    return replace(programme, start=feasible(programme, coef))
+    # The sums are right only as far as the last stage settled.
+    return replace(programme, start=_core.feasible_start(programme, programme, coef))

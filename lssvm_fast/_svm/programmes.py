@@ -65,14 +65,9 @@ def resumed(programme: Programme, last: Solution, operator: KernelOperator) -> P
     assert old is not None and last.state is not None
     if programme.split != old.split or programme.rows.tobytes() != old.rows.tobytes():
         return programme
-    start = _core.feasible_start(programme, old, last.state)
+    start = _core.feasible_start(programme, old, last.state[0])
     known = _core.known_state(programme, old, last.state, start) if last.operator is operator else None
     return replace(programme, start=start, known=known, is_warm=True)
-
-
-def feasible(programme: Programme, coef: Floats) -> Floats:
-    """Coefficients within the bounds, moved a little so that they have the start's sums."""
-    return _core.feasible_start(programme, programme, np.tile(coef, (3, 1)))  # of a state, it reads only the first row
 
 
 def _filled(bounds: Floats, total: float) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
-from lssvm_fast._loops.runtime.arrays cimport address, doubles
+from lssvm_fast._loops.runtime.arrays cimport address, doubles, positions
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, parts_for, sums_of
@@ -74,8 +74,9 @@ cdef object shares_of(Py_ssize_t rows, weights):
 
 def column_moments(X, weights):
     shares = shares_of(len(X), weights)
-    means = mean_deviations(X, shares, X[0], False)  # measured from the first row, a constant stays exact
-    means += X[0]
+    heaviest = X[shares.argmax()]  # measured from a row, a constant stays exact; a light one could be far from the mean
+    means = mean_deviations(X, shares, heaviest, False)
+    means += heaviest
     return means, mean_deviations(X, shares, means, True)
 
 
@@ -111,14 +112,14 @@ def safe_centre(X, Py_ssize_t step, scale, double widest):
 
 
 cdef struct Column:
-    double first  # its first stored value, from which the others are measured
+    double first  # its stored value in the heaviest row, from which the others are measured
     double share, mean, variance  # of its stored values; then of all
     Py_ssize_t stored
 
 
 def sparse_column_moments(shape, values, structure, weights):
     """`structure` is (indices, row starts) of canonical CSR."""
-    cdef Py_ssize_t rows = shape[0], features = shape[1], i, k
+    cdef Py_ssize_t rows = shape[0], features = shape[1], place, i, k
     shares, table = shares_of(rows, weights), np.zeros((features, sizeof(Column) // sizeof(double)))
     cdef const int64_t* starts = <int64_t*>address(structure[1], cnp.NPY_INT64, rows + 1)
     cdef const int32_t* indices = <int32_t*>address(structure[0], cnp.NPY_INT32, starts[rows])
@@ -127,8 +128,11 @@ def sparse_column_moments(shape, values, structure, weights):
     cdef Column* columns = <Column*>doubles(table, table.size)
     cdef Column* column
     cdef double zeros
+    by_weight = np.argsort(-shares, kind="stable")
+    cdef const Py_ssize_t* order = positions(by_weight, rows)
     with nogil:
-        for i in range(rows):
+        for place in range(rows):
+            i = order[place]
             for k in range(starts[i], starts[i + 1]):
                 column = columns + indices[k]
                 if not column.stored:

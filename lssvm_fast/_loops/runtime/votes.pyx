@@ -66,6 +66,7 @@ cdef int tally_rows(void* data, Py_ssize_t index, int worker) noexcept nogil:
 
 
 cdef object tally(sums, intercepts, errors, double least):
+    """Each class's two tallies, as `tally_pair` gives them."""
     cdef Py_ssize_t classes = sums.shape[0], rows = sums.shape[2], lines = classes * (classes - 1)
     sums, intercepts = np.ascontiguousarray(sums), np.ascontiguousarray(intercepts, np.float64)
     tallies = np.empty((classes, 2, rows))

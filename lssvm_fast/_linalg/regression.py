@@ -18,17 +18,13 @@ from lssvm_fast import _core
 from lssvm_fast._core import Matrix, SymmetricMatrix, row_norms
 from lssvm_fast._linalg.factors import solve_upper
 from lssvm_fast._linalg.selection import Terms, gram_rows, revisit
+from lssvm_fast._machine import CACHE_BYTES
 from lssvm_fast._validation import UNLIMITED, Floats, Indices
 
 TRUSTED_SHARE = 1e-11  # of a candidate's aᵀa at the start of the stage; what is left still has digits to choose by
 DEPENDENT = 1e-14  # a column this close to the span of the chosen ones, relative to the terms that cancel, is in it
 SUSPECT = 1e-8  # only a column that has lost this much of its length is worth testing for that
 
-# Rows of AᵀA are computed on demand if there are so many candidates for each expected term. A row costs two multiply-
-# adds for each that it costs within the whole triangle, and most rows of a batch are never asked for.
-LAZY_FROM = 24
-LAZY_BATCH = 8  # rows from one pass over A: about as many as take no longer than one
-LAZY_BATCHES = 64  # that are kept
 
 SAFE_SQUARES = (1e-100, 1e100)  # a column's aᵀa can then be squared, and divided by, without overflow
 SMALL_WORK = 2e6  # entries of A and b, times terms: up to here, reflecting the columns beats the stages' Python
@@ -44,6 +40,17 @@ NEGLIGIBLE = 1e-13  # of the error
 MOST_REVISITS = 100
 
 Flags = NDArray[np.bool_]
+
+
+class Lazy(NamedTuple):
+    """Rows of AᵀA are computed on demand if there are more than so many candidates for each expected term."""
+
+    candidates: int
+    batch: int  # rows from one pass over A. Most of them are never asked for, but from memory they come nearly free
+
+
+LAZY_IN_CACHE, LAZY_IN_MEMORY = Lazy(candidates=8, batch=1), Lazy(candidates=16, batch=16)
+LAZY_BATCHES = 64  # that are kept
 
 
 class Regression(NamedTuple):
@@ -65,8 +72,9 @@ class _Stage:
         """A loop that stops when it has lost sight of a candidate; or one that takes `forced` terms, for revisiting."""
         size = len(self.norms)
         rows: _core.LazyGram | _core.StoredGram
-        if LAZY_FROM * expected < size:
-            rows = _core.LazyGram(self.columns, LAZY_BATCH, min(expected, LAZY_BATCHES) + 1)
+        lazy = LAZY_IN_CACHE if self.columns.nbytes <= CACHE_BYTES else LAZY_IN_MEMORY
+        if lazy.candidates * expected < size:
+            rows = _core.LazyGram(self.columns, lazy.batch, min(expected, LAZY_BATCHES) + 1)
         else:
             gram = SymmetricMatrix.zeros(size)
             gram.add_outer(self.columns)

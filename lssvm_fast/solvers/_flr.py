@@ -18,7 +18,7 @@ def _power_of_two_above(values: Any) -> Any:
 
 def _require_memory(A: Floats, terms: int) -> None:
     columns = A.shape[1]
-    gram_rows = min(columns // 2, 12 * terms)  # half of AᵀA, or the rows that are computed on demand
+    gram_rows = min(columns // 2, 16 * (terms + 1))  # half of AᵀA, or the rows that are computed on demand
     values = A.size + columns * gram_rows + columns * terms + terms**2  # the last two are R and its triangle
     Budget(usable_memory()).less(8 * values, "FLR on this A", "Lower max_terms.")
 

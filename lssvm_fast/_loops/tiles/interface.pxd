@@ -102,7 +102,7 @@ cdef struct WorkingSet:
 cdef struct Tiles:
     Py_ssize_t itemsize
     BlockSizes blocks
-    # kernel_tiles.pxi
+    # packing.pxi and kernel_tiles.pxi
     void (*pack)(Packed* packed, Selection rows) noexcept nogil
     void (*evaluate)(const KernelSpec* spec, Packed* packed, Selection columns, void* tile) noexcept nogil
     # matrix_tiles.pxi

@@ -36,6 +36,7 @@ cdef Tiles table
 include "matrix_tiles.pxi"
 include "moves.pxi"
 include "vector_tiles.pxi"
+include "packing.pxi"
 include "kernel_tiles.pxi"
 include "exponential.pxi"
 include "formulas.pxi"

@@ -124,7 +124,7 @@ class Executor:
         workspace = self.workspace
         if workspace.stored is not None and products != Products(workspace.stored.single, stored=True):
             workspace.stored = None
-        if self.system.matrix is not workspace.stored:
+        if self.system.matrix is not workspace.stored:  # it may hold an earlier plan's K, or its X
             self.system.matrix = self.system.operator.product()
         if not low_rank:
             workspace.low_rank = None

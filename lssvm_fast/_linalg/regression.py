@@ -129,6 +129,8 @@ class _Factorization:
 
     def dependent(self) -> Flags:
         """Which of the stage's columns lie in the span of the chosen ones."""
+        if not len(self.order):
+            return self.stage.norms == 0
         remainders = np.sqrt(self.stage.norms)
         lengths = self.lengths[self.live]
         dead = (remainders <= DEPENDENT * lengths) | self.repeated[self.live]

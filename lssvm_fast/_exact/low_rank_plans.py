@@ -17,6 +17,7 @@ COARSE_STEPS = 15  # at least, while the remainder is large: a sample misses the
 MOST_CANCELLATION = 0.5  # of the ridge, that float32 may get wrong: at 1, the preconditioner could turn indefinite
 RANK_STEP = 1.3  # between the ranks that are compared
 HOPE = 0.9  # of a rival's cost, must be beaten: forecasts of CG's steps err on the hopeful side
+LONG_RUN, LONG_RUN_HOPE = 60, 0.65  # steps, from which they err more
 WORTHWHILE = 0.95  # of the best cost so far; a smaller gain is within the forecast's error
 # Smooth kernels beat the forecast. So while the spread is large, a look is taken if it costs under this share.
 CHEAP_LOOK, LARGE_SPREAD = 0.012, 10
@@ -148,7 +149,7 @@ def low_rank_step(costs: Costs, known: Known, rival: float, is_last: bool = Fals
     if sketch.can_grow and (rank := forecaster.promising_rank(rival)) > sketch.rank:
         return Measure(rank, sketch.single)
     chosen = forecaster.best(sketch.rank)
-    if not chosen.cost < HOPE * rival:
+    if not chosen.cost < rival * (LONG_RUN_HOPE if chosen.steps > LONG_RUN else HOPE):
         return None
     patience = math.inf if is_last else max(LEAST_PATIENCE, _patience(costs, sketch, chosen, rival))
     steps = max(chosen.steps, COARSE_STEPS) if sketch.remainder > costs.facts.least_ridge else chosen.steps

@@ -4,12 +4,13 @@ from lssvm_fast._loops.flr import BackwardElimination, ForwardSelection
 from lssvm_fast._loops.flr_gram import LazyGram, ShrinkingGram, StoredGram
 from lssvm_fast._loops.flr_small import small_regression
 from lssvm_fast._loops.runtime.arrays import return_freed_memory
-from lssvm_fast._loops.runtime.columns import column_spreads, distinct_rows, gather_columns, sorted_sparse_columns
+from lssvm_fast._loops.runtime.columns import column_spreads, gather_columns, sorted_sparse_columns
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
 from lssvm_fast._loops.runtime.moments import column_moments, safe_centre, sparse_column_moments
 from lssvm_fast._loops.runtime.pool import place_helpers, shared_seconds
+from lssvm_fast._loops.runtime.rows import distinct_rows, row_hashes
 from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
 from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
@@ -18,6 +19,7 @@ from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
 from lssvm_fast._loops.tiles.cholesky import divide, factorize, inverse_root
 from lssvm_fast._loops.tiles.dispatch import instruction_set, instruction_sets, set_block_sizes
+from lssvm_fast._loops.tiles.gradient import terms_times_matrix, terms_times_vector
 from lssvm_fast._loops.tiles.gram import OWN_GRAM_SHARE
 from lssvm_fast._loops.tiles.kernel import TiledKernel
 from lssvm_fast._loops.tiles.matrices import BATCH_VECTORS, PANEL_ROWS, Matrix, OuterProduct, SymmetricMatrix
@@ -36,7 +38,8 @@ __all__ = [
     "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide", "extremes",
     "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set",
     "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
-    "packed_columns", "place_helpers", "return_freed_memory", "row_norms", "safe_centre", "set_block_sizes",
-    "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression",
-    "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
+    "packed_columns", "place_helpers", "return_freed_memory", "row_hashes", "row_norms", "safe_centre",
+    "set_block_sizes", "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry",
+    "small_regression", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one", "terms_times_matrix",
+    "terms_times_vector",
 ]

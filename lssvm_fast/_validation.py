@@ -1,10 +1,8 @@
 """Checks of arguments. Plain arrays of finite numbers take a fast path; all else goes through scikit-learn."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from copy import copy
-from hashlib import blake2b
-from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, NoReturn, TypeAlias
 
@@ -17,6 +15,7 @@ from lssvm_fast import _core
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Hashes: TypeAlias = NDArray[np.uint64]
 Rows: TypeAlias = Any  # a C-contiguous float64 array, or a canonical float64 csr_array
 
 
@@ -24,7 +23,6 @@ ALMOST_ZERO = 1e-290  # keeps a quotient or a logarithm finite, and is still a n
 UNLIMITED = 2**62  # a count that is never reached, and that C can still hold
 BLOCK_VALUES = 2**18  # of X that are converted, or made dense, at once
 FRAME_BLOCKS = 64  # at most, since slicing a wide frame is slow
-DENSE_DIGEST_FEATURES = 1000
 ASYMMETRY = 1e-5  # of the largest entry: what a kernel that was computed in float32 can show
 
 
@@ -143,26 +141,19 @@ def check_rows(X: Any, name: str = "X") -> Rows:
     return X
 
 
-def _sparse_row_bytes(block: Rows) -> Iterator[bytes]:
-    block = block.copy()
-    block.eliminate_zeros()
-    for first, stop in pairwise(block.indptr):
-        yield block.indices[first:stop].astype(np.int32).tobytes() + block.data[first:stop].tobytes()
+def sparse_structure(X: Rows) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Its indices and row starts, as the compiled code takes them."""
+    return np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
 
 
-def _dense_row_bytes(block: Rows) -> Iterator[bytes]:
-    for row in dense(block) + 0.0:  # adding 0 turns -0.0 into 0.0
-        yield row.tobytes()
+def row_hashes(X: Rows, first_column: int = 0) -> Hashes:
+    """Of each row's values, however they are stored. Among a million rows, two collide once in 30 million tables.
 
-
-def row_digests(X: Rows) -> Iterator[bytes]:
-    """A hash of each row's values. Up to 1,000 features, it does not depend on how they are stored."""
-    stays_sparse = sparse.issparse(X) and X.shape[1] > DENSE_DIGEST_FEATURES
-    row_bytes = _sparse_row_bytes if stays_sparse else _dense_row_bytes
-    height = 1 + BLOCK_VALUES // (DENSE_DIGEST_FEATURES if stays_sparse else X.shape[1])
-    for first in range(0, X.shape[0], height):
-        for row in row_bytes(X[first : first + height]):
-            yield blake2b(row, digest_size=16).digest()
+    The hashes of two tables side by side are the sums of theirs, if the second's columns are numbered on.
+    """
+    if sparse.issparse(X):
+        return _core.row_hashes(X.shape, np.ascontiguousarray(X.data), sparse_structure(X), first_column)
+    return _core.row_hashes(X.shape, np.ascontiguousarray(X), None, first_column)
 
 
 def check_symmetric(matrix: Any, name: str) -> Floats:

@@ -23,7 +23,7 @@ from lssvm_fast import (
     load,
     save,
 )
-from lssvm_fast._tuning import tuning
+from lssvm_fast._tuning import ladder
 
 
 def error_of(model, X, y):
@@ -110,7 +110,7 @@ def test_the_search_goes_as_far_as_a_wide_grid(make_data, rows, seed):
 
 
 def test_a_limit_that_binds_is_named(monkeypatch):
-    monkeypatch.setattr(tuning, "EXACT_ROWS", 100)  # a search on a sample keeps to the usual C
+    monkeypatch.setattr(ladder, "EXACT_ROWS", 100)  # a search on a sample keeps to the usual C
     with pytest.warns(UserWarning, match="still falling at C="):
         LSSVMRegressorCV().fit(*branin(120, 0))
 
@@ -186,7 +186,7 @@ def test_a_small_class_within_one_group_is_still_predicted():
 @pytest.mark.parametrize("exact_rows", [300, 8000])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_class_of_one_row_is_about_as_likely_as_its_share(monkeypatch, exact_rows, classes):
-    monkeypatch.setattr(tuning, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(ladder, "EXACT_ROWS", exact_rows)
     X, _, signs = problem(1500, noise=0.3)
     labels = signs * (classes - 2)
     labels[0] = 5
@@ -196,7 +196,7 @@ def test_a_class_of_one_row_is_about_as_likely_as_its_share(monkeypatch, exact_r
 
 @pytest.mark.parametrize("exact_rows", [300, 8000])
 def test_a_scorer_that_takes_no_weights(monkeypatch, exact_rows):
-    monkeypatch.setattr(tuning, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(ladder, "EXACT_ROWS", exact_rows)
     X, y, _ = problem(400)
     accuracy = make_scorer(lambda truth, labels: np.mean(truth == labels))
     for scoring in (accuracy, lambda model, X, y: np.mean(model.predict(X) == y)):

@@ -1,4 +1,4 @@
-"""Models that release 0.1.0 saved and pickled. They are kept with that release's outputs, and never written again."""
+"""Models that were saved and pickled in each earlier format. They are never written again."""
 
 import json
 import lzma
@@ -15,7 +15,9 @@ from lssvm_fast import load, save
 
 KEPT = Path(__file__).parent / "model_files"
 # For each name: a model's pickle and (unless its kernel is a callable) its file, with X and the outputs for it.
-CASES = pickle.loads(lzma.decompress((KEPT / "v1_cases.pickle.xz").read_bytes()))
+CASES = {}
+for kept in sorted(KEPT.glob("v*_cases.pickle.xz")):
+    CASES |= pickle.loads(lzma.decompress(kept.read_bytes()))
 
 
 def assert_same_outputs(model, X, outputs):
@@ -30,6 +32,8 @@ def assert_same_outputs(model, X, outputs):
 def assert_whole(model, case):
     assert repr(case["parameters"]) == repr({name: model.get_params()[name] for name in case["parameters"]})
     assert all(hasattr(model, name) for name in case.get("attributes", ()))
+    for name, expected in case.get("values", {}).items():
+        assert_array_equal(getattr(model, name), expected)
     assert_same_outputs(model, case.get("X"), case.get("outputs", {}))
 
 

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import DISTANCES, dense_lssvm, gram, lssvm_residual, problem, thirds, variants
+from oracles import dense_lssvm, gram, lssvm_residual, problem, thirds
 from scipy import sparse
 from sklearn import model_selection as splitters
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
@@ -14,7 +14,7 @@ from lssvm_fast._exact import Settings
 from lssvm_fast._kernels import make_kernel
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import SILENT
-from lssvm_fast._tuning import Criterion, Fold, HeldOut, Sample, Space, calibrate, probabilities, relevance, tuning
+from lssvm_fast._tuning import Criterion, Fold, HeldOut, Sample, Space, calibrate, ladder, probabilities
 from lssvm_fast._tuning.closed_form import ClosedForm
 from lssvm_fast._tuning.refits import Refits
 from lssvm_fast._tuning.search import Search
@@ -124,7 +124,7 @@ def test_discrete_features_are_replicates_and_not_twins(cv, noise):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_rare_class_survives_the_approximation(monkeypatch, seed):
-    monkeypatch.setattr(tuning, "EXACT_ROWS", 300)
+    monkeypatch.setattr(ladder, "EXACT_ROWS", 300)
     X, y = problem(2000, 2, seed)[0], np.arange(2000) < 8
     model = LSSVMClassifierCV(class_weight="balanced").fit(X + 4 * y[:, None], y)
     assert model.predict(X + 4).mean() > 0.8 and model.predict(X).mean() < 0.1
@@ -179,7 +179,7 @@ def noisy_on_the_right(rows, seed):
 @pytest.mark.parametrize("cv", [None, 5])
 @pytest.mark.parametrize("exact_rows", [8000, 300])
 def test_intervals_cover_and_follow_the_noise(monkeypatch, exact_rows, cv):
-    monkeypatch.setattr(tuning, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(ladder, "EXACT_ROWS", exact_rows)
     (X, y), (X_new, y_new) = noisy_on_the_right(2000, 0), noisy_on_the_right(5000, 1)
     model = LSSVMRegressorCV(cv=cv).fit(X, y)
     assert model.cv_results_["n_rows"][0] == min(exact_rows, 2000) and lssvm_residual(model, X, y) <= 1e-8
@@ -194,22 +194,6 @@ def test_intervals_come_from_the_given_folds():
     ahead = splitters.TimeSeriesSplit(20, test_size=12)
     near, far = (np.ptp(LSSVMRegressorCV(cv=cv).fit(X, y).predict_interval([[405.0]])) for cv in (None, ahead))
     assert far > 2 * near
-
-
-@pytest.mark.parametrize(("kernel", "params"), variants(DISTANCES))
-@pytest.mark.parametrize("folds", [None, [Fold(np.arange(9)), Fold(np.arange(30, 40), np.arange(25))]])
-def test_the_gradient_for_ard(kernel, params, folds):
-    X, y, signs = problem(40, 3)
-    X[1] = X[0]  # where a kernel's slope may be infinite
-    sample = Sample(
-        X, np.array([y, signs]), np.linspace(1, 2, 40), np.ones(40), 1.0 + np.arange(40) % 2, np.ones(40, int), folds
-    )
-
-    def at(logs):
-        moved = make_kernel(X, kernel, 0.3 * np.exp(logs[1:]), kernel_params=params)
-        return relevance.error_and_gradient(sample, moved, 5 * np.exp(logs[0]), Criterion(np.array([1.0, 2.0])), "free")
-
-    assert_allclose(at(np.zeros(4))[1], [(at(step)[0] - at(-step)[0]) / 2e-5 for step in 1e-5 * np.eye(4)], rtol=1e-5)
 
 
 def test_ard_finds_the_inputs_that_matter():

@@ -19,6 +19,7 @@ Fit = TypeVar("Fit", bound=Callable[..., Any])
 # The fitted attributes that predictions are prepared from.
 ARRAYS = ("gamma_", "support_", "support_vectors_", "dual_coef_", "n_support_")
 SOURCES = ("_kernel", "n_features_in_", *ARRAYS)
+PREPARED = ("expansion", "posterior", "scales", "intervals")  # what is `derived` from them
 VERSION_KEY = "_format_version"  # in a pickle; version 1 had none
 
 
@@ -35,7 +36,7 @@ def all_or_nothing(fit: Fit) -> Fit:
             forget(model)  # a warm start's state may be half made
             raise
         model._freeze()
-        forget(model, "expansion")  # it is out of date, and may be large
+        forget(model, *PREPARED)  # they are out of date, and may be large
         return model
 
     return guarded  # type: ignore[return-value]
@@ -82,7 +83,8 @@ class KernelModel(BaseEstimator):
         return self.__dict__ | {VERSION_KEY: FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = upgraded(state, state.get(VERSION_KEY, 1))
+        own = next(kind for kind in type(self).__mro__ if kind.__module__.split(".")[0] == "lssvm_fast")  # no subclass
+        state = upgraded(state, state.get(VERSION_KEY, 1), own.__name__)
         state.pop(VERSION_KEY, None)
         self._restore(state)
 

@@ -24,6 +24,20 @@ class ExactModel(LeastSquaresModel):
     max_iter: int | None
     verbose: bool
 
+    @property
+    def _kernel_choices(self) -> list[Any]:
+        return [self.kernel]
+
+    def _settings(self, budget: Budget) -> Settings:
+        bias = check_choice(self.bias, "bias", BIASES)
+        solver = check_choice(self.solver, "solver", SOLVERS)
+        tol = check_number(self.tol, "tol", 0)
+        max_iter = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
+        check_flag(self.verbose, "verbose")
+        if solver == "smo" and bias != "free":
+            raise ValueError(f'solver="smo" needs bias="free", not {bias!r}.')
+        return Settings(bias, solver, tol, max_iter, budget)
+
     def _prepare_solves(
         self, data: TrainingSet, row_copies: float = 0, other_bytes: float = 0
     ) -> tuple[ThreadLimit, Settings]:
@@ -32,27 +46,20 @@ class ExactModel(LeastSquaresModel):
         The solves' budget is what the rows, the threads and `other_bytes` leave. One copy of X is free: at first it is
         the kernel's, and once that has gone, the model's own.
         """
-        bias = check_choice(self.bias, "bias", BIASES)
-        solver = check_choice(self.solver, "solver", SOLVERS)
-        tol = check_number(self.tol, "tol", 0)
-        max_iter = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
-        check_flag(self.verbose, "verbose")
-        if solver == "smo" and bias != "free":
-            raise ValueError(f'solver="smo" needs bias="free", not {bias!r}.')
-
+        budget = Budget.of(self.max_memory)
+        settings = self._settings(budget)
         size, outputs = data.size, data.outputs
         job = f"{type(self).__name__} on {size:,} rows"
-        footprint = footprint_of(self.kernel, data.X)
+        footprint = max(footprint_of(kernel, data.X) for kernel in self._kernel_choices)
         row_bytes = footprint.held + bytes_of(data.X) * (data.is_copy + row_copies)
         held = other_bytes + max(row_bytes - bytes_of(data.X), 0)  # less the free copy
-        budget = Budget.of(self.max_memory)
         budget.less(held + vector_bytes(size, outputs), job, ADVICE)  # each solve takes its vectors itself
         scratch = footprint.each_thread + 8 * size * outputs  # with its own sums of a product
         threads, budget = budget.less(held, job, ADVICE).for_threads(scratch, job, ADVICE)
-        return threads, Settings(bias, solver, tol, max_iter, budget)
+        return threads, settings._replace(budget=budget)
 
-    def _make_kernel(self, X: Rows, sample_weights: Floats, gamma: Any, C: float) -> Kernel:
-        kernel = make_kernel(X, self.kernel, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
+    def _make_kernel(self, X: Rows, sample_weights: Floats, name: Any, gamma: Any, C: float) -> Kernel:
+        kernel = make_kernel(X, name, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
         if self.bias == "free":
             kernel = kernel.with_origin(X)
         least_size = math.sqrt(FREE_OF_PENALTY / C / float(sample_weights.sum()))
@@ -71,6 +78,9 @@ class ExactModel(LeastSquaresModel):
             is_matrix=takes_matrix(self.kernel),
         )
         return merged(sample, nearly)
+
+    def _note_system(self, C: Any, data: TrainingSet, trust: Floats | None = None) -> None:
+        """Keep what a regressor's deviations need. `trust` is a robust fit's weights."""
 
     def _set_solution(self, kernel: Kernel, data: TrainingSet, solution: LSSVMSolution, rows: Rows = None) -> None:
         """`rows` are a copy of the training rows that the model may keep, if there is one."""

@@ -4,9 +4,10 @@ from typing import Any, Self
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.derived import derived, forget, frozen
+from lssvm_fast._estimators.deviations import RegressorWithDeviations
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
-from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
+from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, TrainingSet
 from lssvm_fast._exact import Workspace, solve_lssvm
 from lssvm_fast._kernels import Kernel, warn_if_identity
 from lssvm_fast._progress import Progress
@@ -61,7 +62,7 @@ class _LSSVM(ExactModel):
         data = self._training_set(X, y, sample_weight)
         threads, settings = self._prepare_solves(data, row_copies=warm)
         with threads:
-            kernel = self._make_kernel(data.X, data.sample_weights, self.gamma, C)
+            kernel = self._make_kernel(data.X, data.sample_weights, self.kernel, self.gamma, C)
             workspace, rows = self._workspace(kernel, data.X, warm)
             if not isinstance(self.gamma, str):
                 warn_if_identity(kernel, workspace.operator, data.X)
@@ -69,12 +70,13 @@ class _LSSVM(ExactModel):
             with Progress(self.verbose, type(self).__name__) as progress:
                 solution = solve_lssvm(workspace, data.targets, data.weights, C, settings, start, progress)
         del workspace  # before the model copies the rows
+        self._note_system(C, data)
         self._set_solution(kernel, data, solution, rows)
         return self
 
 
 @documented(EXACT)
-class LSSVMRegressor(LeastSquaresRegressor, _LSSVM):
+class LSSVMRegressor(RegressorWithDeviations, _LSSVM):
     """Exact least-squares support vector regression, for one target or several."""
 
 

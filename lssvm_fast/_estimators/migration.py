@@ -1,7 +1,7 @@
 """Bringing an earlier release's model up to date. Model files and pickles both come through here.
 
 A state is a model's `vars`: its parameters and its fitted attributes. A step may rename and rearrange those, but never
-changes what the model predicts, nor its parameters.
+changes what the model predicts, nor the parameters that it has.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import numpy as np
 State: TypeAlias = dict[str, Any]
 
 
-def _from_version_1(state: State) -> None:
+def _from_version_1(state: State, kind: str) -> None:
     if "_formula" in state:  # it was a list, with a degree and a coef0 for every kernel
         name, degree, coef0, centred = state.pop("_formula")
         parameters = {
@@ -30,11 +30,32 @@ def _from_version_1(state: State) -> None:
         state["cv_"] = state["cv"]  # which is all that is known of its folds
 
 
-STEPS: dict[int, Callable[[State], None]] = {1: _from_version_1}
+def _from_version_2(state: State, kind: str) -> None:
+    if kind in ("LSSVMClassifierCV", "LSSVMRegressorCV"):
+        state["max_support"] = None
+    if kind == "LSSVMRegressorCV":
+        state |= {"weighting": None, "C_per_target": False}
+    if "dual_coef_" in state and kind in ("LSSVMRegressor", "LSSVMRegressorCV", "RobustLSSVMRegressor"):
+        state["_process"] = None  # its weights were not kept
+    if "_noise" in state:
+        state["_noise"] = state["_noise"] | {"vectors": None, "remoteness": None}
+    if "_trials" in state:
+        trials, predictions = state["_trials"], state.pop("cv_predictions_")
+        count = len(trials["param_C"])
+        state["_trials"] = trials | {
+            "param_kernel": [state["_kernel"]["name"]] * count,
+            "is_exact": np.ones(count, bool),
+        }
+        state["_held"] = {"size": len(predictions), "rows": np.arange(len(predictions)), "outputs": predictions}
+        state.pop("cv_results_", None)  # a pickle has it, if it had been read
+
+
+STEPS: dict[int, Callable[[State, str], None]] = {1: _from_version_1, 2: _from_version_2}
 FORMAT_VERSION = len(STEPS) + 1
 
 
-def upgraded(state: State, version: int) -> State:
+def upgraded(state: State, version: int, kind: str) -> State:
+    """`kind` is the name of its class."""
     if version > FORMAT_VERSION:
         raise ValueError(
             f"This model has format version {version}, which is newer than the {FORMAT_VERSION} that this release "
@@ -42,5 +63,5 @@ def upgraded(state: State, version: int) -> State:
         )
     state = dict(state)
     for old_version in range(version, FORMAT_VERSION):
-        STEPS[old_version](state)
+        STEPS[old_version](state, kind)
     return state

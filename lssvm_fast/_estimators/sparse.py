@@ -1,63 +1,22 @@
 """The LS-SVMs with few support vectors."""
 
-import math
-from collections.abc import Iterator
-from copy import copy
-from dataclasses import dataclass
-from functools import partial
-from numbers import Real
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.docstrings import MODEL, documented
-from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresModel, LeastSquaresRegressor
-from lssvm_fast._estimators.targets import (
-    check_labels,
-    check_targets,
-    encode_labels,
-    label_column,
-    one_vs_rest,
-    outputs_for,
-    require_y,
-)
-from lssvm_fast._kernels import Kernel, make_kernel, takes_matrix, warn_if_identity
-from lssvm_fast._linalg import BIASES
+from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingModel, StreamingRegressor
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._sparse import (
-    Block,
-    DaskSource,
-    Encode,
-    LocalSource,
-    Moments,
-    Request,
-    Source,
-    as_rows,
-    is_dask,
-    is_dask_frame,
-    total_of,
-    train,
+    training,
 )
 from lssvm_fast._validation import (
-    Floats,
-    Rows,
     check_choice,
-    check_count,
     check_flag,
-    check_length,
     check_number,
-    check_rows,
-    dense,
-    refuse_zero_weights,
 )
-
-LABEL_VALUES = 8  # that counting the classes makes of each row
-MOST_COLUMN_RATIO = 100  # of two columns' sizes. The search's sums hold its fourth power, and need digits to spare
-FREE_OF_PENALTY = 1e6  # C · total weight · variance: a column is scaled down only to here, which changes a sixth digit
 
 PARAMETERS = {
     'max_support: int or "auto"': (
@@ -77,24 +36,8 @@ ATTRIBUTES = MODEL | {
 }
 
 
-def _sliceable(values: Any) -> Any:
-    """Without copying or computing anything that is already an array."""
-    if is_dask_frame(values):
-        is_text = values.ndim == 1 and not isinstance(values.dtype, np.dtype) and values.dtype.kind in "OU"
-        return (values.astype(object) if is_text else values).to_dask_array(lengths=True)
-    if not is_dask(values):
-        return np.atleast_1d(np.asarray(dense(values)))
-    return values[:].compute_chunk_sizes() if np.isnan(values.shape).any() else values
-
-
-def _is_lazy(X: Any) -> bool:
-    return is_dask(X) or is_dask_frame(X)
-
-
-class _SparseLSSVM(LeastSquaresModel):
-    max_support: Any
+class _SparseLSSVM(StreamingModel):
     C: float
-    bias: str
     selection: str
     refine: bool
     random_state: Any
@@ -120,133 +63,35 @@ class _SparseLSSVM(LeastSquaresModel):
     ) -> None:
         self._set_parameters(locals())
 
-    def _request(self) -> Request:
-        if takes_matrix(self.kernel):
-            raise ValueError('kernel="precomputed" cannot stream. Give a sparse LS-SVM the features, or a callable.')
-        is_auto = isinstance(self.max_support, str) and self.max_support == "auto"
-        return Request(
-            max_support=None if is_auto else check_count(self.max_support, 'max_support, unless "auto",'),
-            C=check_number(self.C, "C", 1e-150, 1e150),
-            bias=check_choice(self.bias, "bias", BIASES),
-            greedy=check_choice(self.selection, "selection", ("flr", "random")) == "flr",
-            refine=check_flag(self.refine, "refine"),
-            seed=0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31)),
-            budget=Budget.of(self.max_memory),
-        )
-
-    def _kernel_for(self, X: Rows, moments: Moments) -> Kernel:
-        """X is a sample of the rows that the moments are of."""
-        parameters = self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
-        kernel = make_kernel(X, *parameters, moments=(moments.means, moments.variances))
-        if kernel.has_formula and not kernel.is_definite:
-            raise ValueError(f"kernel={kernel.name!r} with these parameters is not positive semi-definite.")
-        if kernel.has_formula and not isinstance(self.gamma, str):
-            warn_if_identity(kernel, kernel.operator(X, brief=True), X)
-        least_size = math.sqrt(FREE_OF_PENALTY / self.C / moments.weight)
-        return kernel.with_even_columns(X, MOST_COLUMN_RATIO, least_size, may_move=self.bias == "free")
-
-    def _shaped_targets(self, y: Any) -> Any:
-        return y
-
-    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
-        """How to read a block's targets, how many there are, and whether the output is flat."""
-        raise NotImplementedError
-
-    def _source(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any]:
-        """With y as it is there."""
-        if is_dask_frame(X) and X.ndim == 2:
-            rows, columns = _sliceable(X), X._meta  # an empty pandas frame
-        elif (is_dask(X) or isinstance(X, np.ndarray)) and X.ndim == 2 and X.size != 0:
-            rows = columns = _sliceable(X)
-        else:
-            rows, columns = check_rows(X), X
-        self._note_columns(columns, rows.shape[1], reset=True)
-        require_y(y)
-        y = self._shaped_targets(_sliceable(y))
-        check_length(y, "y", rows.shape[0], "X")
-        if isinstance(sample_weight, Real):
-            sample_weight = np.broadcast_to(float(sample_weight), rows.shape[0])
-        if sample_weight is not None:
-            sample_weight = _sliceable(sample_weight)
-            check_length(sample_weight, "sample_weight", rows.shape[0], "X")
-        kind = DaskSource if is_dask(rows) else LocalSource
-        return kind(rows, y, sample_weight), y
-
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. An array, memory map, Dask array or Dask frame is read in blocks, and never copied whole."""
-        request = self._request()
+        C = check_number(self.C, "C", 1e-150, 1e150)
+        request = self._request(Budget.of(self.max_memory))._replace(
+            greedy=check_choice(self.selection, "selection", ("flr", "random")) == "flr",
+            refine=check_flag(self.refine, "refine"),
+            seed=0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31)),
+        )
         source, y = self._source(X, y, sample_weight)
         encode, targets, flat = self._encoder(source, y)
-        with Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress:
-            fit = train(source, targets, encode, self._kernel_for, request, progress)
-        self._set_model(fit.kernel, fit.support, fit.vectors, fit.coef, fit.intercepts, flat)
-        self._return_to_origin(fit.kernel)
-        self.error_path_ = fit.error_path
-        self.validation_path_ = fit.validation_path
+        with (
+            Progress(check_flag(self.verbose, "verbose"), type(self).__name__) as progress,
+            training(source, targets, encode, request, progress) as trainer,
+        ):
+            kernel = self._streamed_kernel(trainer, self.kernel, self.gamma, C)
+            terms, validation_path = trainer.count(kernel, C)
+            fit = trainer.solve(trainer.sum_rows(kernel, trainer.choose(kernel, C, terms)), C)
+        self._set_sparse_fit(fit, validation_path, flat)
         return self
 
-    def _by_chunks(self, method: str, X: Any) -> Any:
-        check_is_fitted(self)
-        if X.ndim != 2:
-            raise ValueError(f"X must have 2 dimensions, but its shape is {X.shape}.")
-        model = copy(self)  # the result is lazy, and the model may be refitted first
-        if is_dask_frame(X):
-            self._note_columns(X._meta, len(X.columns), reset=False)
-            model.__dict__.pop("feature_names_in_", None)  # the chunks have none
-            X = X.to_dask_array()
-        call = getattr(model, method)
-        empty = call(np.zeros((1, X.shape[1])))[:0]
-        return X.rechunk({1: -1}).map_blocks(
-            lambda chunk: call(as_rows(chunk)) if chunk.shape[0] else empty,
-            chunks=(X.chunks[0], *empty.shape[1:]),
-            drop_axis=[1] if empty.ndim == 1 else [],
-            meta=empty,
-        )
-
-
-def _regression_targets(block: Block) -> tuple[Floats, Floats]:
-    y = check_targets(block.y, len(block.y))
-    return y.reshape(len(y), -1).T, block.sample_weights
-
 
 @documented(ATTRIBUTES, PARAMETERS)
-class SparseLSSVMRegressor(LeastSquaresRegressor, _SparseLSSVM):
+class SparseLSSVMRegressor(StreamingRegressor, _SparseLSSVM):
     """Least-squares support vector regression on all rows, with a few support vectors that FLR chooses."""
 
-    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
-        return _regression_targets, y.shape[-1] if y.ndim > 1 else 1, y.ndim == 1
-
-    def predict(self, X: Any) -> Any:
-        """`K @ dual_coef_ + intercept_` for each row of X; lazily, for a Dask array."""
-        return self._by_chunks("predict", X) if _is_lazy(X) else super().predict(X)
-
-
-@dataclass
-class _ClassTotals:
-    classes: Any
-    weights: Floats
-
-    @staticmethod
-    def of(y: Any, weights: Floats) -> "_ClassTotals":
-        classes, codes = encode_labels(y, len(weights))
-        return _ClassTotals(classes, np.bincount(codes, weights).astype(float))
-
-    def __add__(self, other: "_ClassTotals") -> "_ClassTotals":
-        return self.of(np.append(self.classes, other.classes), np.append(self.weights, other.weights))
-
-
-def _class_totals(blocks: Iterator[Block]) -> _ClassTotals:
-    return total_of(_ClassTotals.of(block.y, block.sample_weights) for block in blocks)
-
-
-def _class_targets(block: Block, seen: Any, codes: Any, class_weights: Floats) -> tuple[Floats, Floats]:
-    places = seen.searchsorted(block.y)
-    return one_vs_rest(codes[places], codes.max() + 1), block.sample_weights * class_weights[places]
-
 
 @documented(ATTRIBUTES, PARAMETERS)
-class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
+class SparseLSSVMClassifier(StreamingClassifier, _SparseLSSVM):
     """Least-squares support vector classification on all rows, with a few support vectors that FLR chooses.
 
     All classes share the vectors.
@@ -271,26 +116,3 @@ class SparseLSSVMClassifier(LeastSquaresClassifier, _SparseLSSVM):
         class_weight: Any = None,
     ) -> None:
         self._set_parameters(locals())
-
-    def _shaped_targets(self, y: Any) -> Any:
-        if y.ndim == 1:
-            return y
-        return y[:, 0] if is_dask(y) and y.shape[1:] == (1,) else label_column(y)
-
-    def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
-        totals = source.summarize(_class_totals, LABEL_VALUES, with_X=False)
-        if not totals.weights.any():
-            refuse_zero_weights()
-        labels = check_labels(totals.classes, totals.weights, self.class_weight)
-        self.classes_ = labels.classes
-        class_weights = labels.class_weights[labels.codes] * (labels.weights > 0)
-        encode = partial(_class_targets, seen=totals.classes, codes=labels.codes, class_weights=class_weights)
-        return encode, outputs_for(len(labels.classes)), len(labels.classes) == 2
-
-    def decision_function(self, X: Any) -> Any:
-        """One value a row that is positive for `classes_[1]`, or a column for each class; lazily, for a Dask array."""
-        return self._by_chunks("decision_function", X) if _is_lazy(X) else super().decision_function(X)
-
-    def predict(self, X: Any) -> Any:
-        """The class with the largest decision value; lazily, for a Dask array."""
-        return self._by_chunks("predict", X) if _is_lazy(X) else super().predict(X)

@@ -1,44 +1,58 @@
-"""The LS-SVMs that choose their own C and gamma."""
+"""The LS-SVMs that choose their own kernel, C and gamma."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.base import all_or_nothing
-from lssvm_fast._estimators.docstrings import EXACT, documented
-from lssvm_fast._estimators.exact import ExactModel
-from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresRegressor, TrainingSet
-from lssvm_fast._estimators.scoring import make_scorer
-from lssvm_fast._estimators.splitting import folds_within, given_splitter, time_splitter, untaught_class
-from lssvm_fast._exact import LSSVMSolution, Settings, Workspace, solve_lssvm
-from lssvm_fast._kernels import DistanceKernel, Kernel, takes_matrix, warn_if_identity
+from lssvm_fast._estimators.derived import derived
+from lssvm_fast._estimators.docstrings import EXACT, QUOTED_KERNELS, documented
+from lssvm_fast._estimators.least_squares import TrainingSet
+from lssvm_fast._estimators.robust import MOST_REWEIGHTS, ReweightedRegressor
+from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingModel, StreamingRegressor
+from lssvm_fast._estimators.targets import codes_of
+from lssvm_fast._estimators.tunable import TunableModel
+from lssvm_fast._exact import WEIGHTINGS, LSSVMSolution, Settings, Workspace, solve_by_target
+from lssvm_fast._kernels import Linear, warn_if_identity
 from lssvm_fast._lazy import lazy
+from lssvm_fast._linalg import row_norms
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
+from lssvm_fast._sparse import Summed, Trainer, training
 from lssvm_fast._tuning import (
+    DRAW_COPIES,
+    LEAST_DRAWN,
     ROW_COPIES,
-    Criterion,
-    Fold,
+    HeldErrors,
     HeldOut,
+    Intervals,
+    Job,
     Merged,
     Sample,
     Space,
     Tuned,
     calibrate,
     fit_noise,
-    half_widths,
+    fit_robustly,
     merging_bytes,
     probabilities,
-    restricted,
-    time_order,
+    search_exact,
+    search_per_target,
     tune,
+    tune_robustly,
+    tune_sparse,
     vouching_outputs,
 )
-from lssvm_fast._validation import Floats, check_flag, check_length, check_number, check_rows, dense
-from lssvm_fast._warn import warn
+from lssvm_fast._validation import Floats, Rows, check_choice, check_flag, check_number, check_rows, dense
+
+ROWS_PER_FEATURE = 20  # a linear model then moves by a twentieth of one row's error, on average
+SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
+# What one way of fitting leaves behind, and another would not replace.
+STALE = (
+    *("cv_results_", "cv_predictions_", "_noise", "_errors", "weights_", "n_reweights_"),
+    *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "history_"),
+)
 
 PARAMETERS = {
     "Cs: array-like": "The values of C to try. None searches.",
@@ -55,36 +69,153 @@ PARAMETERS = {
         "mean squared error; of several regression targets, each is in units of its variance."
     ),
     "ard: bool": 'Learn one gamma for each feature. It needs a kernel of distances, such as "rbf".',
+    f"kernel: {{{QUOTED_KERNELS}}}, callable or list": "As for `LSSVMRegressor`, or a list of those to choose among.",
+    'max_support: int or "auto"': (
+        "Tune and fit a sparse LS-SVM with at most so many support vectors. X may then be a memory map or from Dask."
+    ),
+    'weighting: {"huber", "hampel", "logistic", "myriad"}': "Tune and fit a robust model, as `RobustLSSVMRegressor`'s.",
+    "C_per_target: bool": "Choose a C for each target, among `Cs` or else among half decades.",
 }
 ATTRIBUTES = EXACT | {
     "C_: float": "The chosen C.",
+    "kernel_: str or callable": "The chosen kernel.",
     "cv_: splitter, list or None": "The folds that were used. None is leave-one-out.",
     "best_score_: float": "The held-out score at `C_` and `gamma_`. Greater is better.",
     "cv_predictions_: ndarray of shape (n_rows,) or (n_rows, n_targets)": (
         "Each row's uncalibrated held-out output; the mean if it was held out several times, and NaN if never."
     ),
     "cv_results_: dict": (
-        'For each trial: "param_C", "param_gamma", "gamma_multiple", "mean_test_score", "rank_test_score", "n_rows".'
+        'For each trial: "param_kernel", "param_C", "param_gamma", "gamma_multiple", "mean_test_score", '
+        '"rank_test_score", "n_rows", and "is_exact", which is False where the score is an estimate.'
+    ),
+    "error_path_, validation_path_: ndarray": (
+        "With `max_support`, as in `SparseLSSVMRegressor`. They then replace the solver's attributes."
     ),
 }
 
 
-def _as_list(values: Any, name: str) -> list[Any] | None:
-    if values is None:
-        return None
-    values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    if not values:
-        raise ValueError(f"{name} is empty.")
-    return values
+def _drawn_set(trainer: Trainer, given_rows: int, classes: int, flat: bool) -> TrainingSet:
+    """Its weights are in proportion to what each row stands for, and have the mean of the source's."""
+    draw, block = trainer.draw, trainer.block
+    rows, stood_for = draw.sample(draw.size)
+    weights = np.empty(draw.size)
+    weights[rows] = draw.weights[rows] if draw.is_complete else stood_for * (draw.size / trainer.survey.count)
+    targets = trainer.normalized.encode(block)[0]
+    y = codes_of(targets) if classes else targets[0] if flat else targets.T
+    sample_weights = block.sample_weights * (weights / draw.weights)
+    return TrainingSet(draw.X, y, classes, weights, sample_weights, trainer.places, given_rows, is_copy=True)
 
 
-class _Tuned(ExactModel):
-    Cs: Any
-    gammas: Any
-    cv: Any
-    scoring: Any
-    ard: bool
-    _trials: dict[str, Any]  # `cv_results_`, but that each "param_gamma" is still to be multiplied by its "gamma_scale"
+class _Tuned(TunableModel, StreamingModel):
+    @property
+    def _sums_to_zero(self) -> bool:  # type: ignore[override]
+        return self.max_support is None
+
+    def _calibrate(self, tuned: Tuned, held: HeldOut, sample: Sample, merged: Merged, summed: Summed | None) -> None:
+        """Once the model is set. `held` is of the sample, and `summed` is a sparse model's."""
+        raise NotImplementedError
+
+    def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
+        raise NotImplementedError
+
+    def _solve(self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings) -> None:
+        kernel = tuned.best.kernel
+        operator = kernel.operator(data.X)
+        if self.gammas is not None:
+            warn_if_identity(kernel, operator, data.X)
+        start = None
+        if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
+            start = merged.share_out(tuned.held.coef, data.weights)
+        solution: LSSVMSolution = solve_by_target(
+            Workspace(operator), data.targets, data.weights, tuned.C, settings, start
+        )
+        del operator  # before the model copies the rows
+        if start is not None and not solution.steps:  # the search's own factorisation was the solve
+            solution = solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
+        self._note_system(tuned.C, data)
+        self._set_solution(kernel, data, solution)
+
+    def _fit_exact(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        data = self._training_set(X, y, sample_weight)
+        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
+
+        def read(part: slice) -> tuple[Rows, Any]:
+            rows = data.X if data.size == data.given_rows else check_rows(X)  # those of weight 0 keep their places
+            return rows[part], np.asarray(dense(y))[part]
+
+        with threads, Progress(self.verbose, type(self).__name__) as progress:
+            folds, budget = self._folds(X, y, groups, data, read, settings.budget)
+            merged = self._distinct_rows(data, folds, nearly=self._can_recall_rows(data))
+            job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
+            spaces = self._spaces(partial(self._make_kernel, merged.sample.X, merged.sample.sample_weights))
+            self._search_and_solve(data, merged, spaces, job)
+            progress.show(1, f"score {self.best_score_:.4g}")
+
+    def _can_recall_rows(self, data: TrainingSet) -> bool:
+        """A linear model with many rows for each feature gains nothing from a row's near copy."""
+        rows, features = data.X.shape
+        return not (self._kernel_choices == [Linear.name] and rows >= ROWS_PER_FEATURE * features)
+
+    def _fit_sparse(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        limit = Budget.of(self.max_memory).limit
+        settings = self._settings(Budget(limit, spent=(1 - SEARCH_SHARE) * limit))
+        request = self._request(Budget(limit, spent=SEARCH_SHARE * limit))._replace(least_drawn=LEAST_DRAWN)
+        source, y = self._source(X, y, sample_weight)
+        encode, outputs, flat = self._encoder(source, y)
+        given_rows, classes = source.shape[0], len(self.classes_) if isinstance(self, StreamingClassifier) else 0
+
+        def read(rows: slice) -> tuple[Rows, Any]:
+            block = source.take(np.arange(rows.start, rows.stop))
+            return block.X, block.y
+
+        with (
+            Progress(self.verbose, type(self).__name__) as progress,
+            training(source, outputs, encode, request, progress, DRAW_COPIES) as trainer,
+        ):
+            data = _drawn_set(trainer, given_rows, classes, flat)
+            budget = settings.budget.less(merging_bytes(data.size, outputs), "Tuning", "Raise max_memory.")
+            folds, budget = self._folds(X, y, groups, data, read, budget)
+            merged = self._distinct_rows(data, folds, nearly=True)
+            job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
+            spaces = self._spaces(partial(self._streamed_kernel, trainer))
+            tuned, summed, validation_path = tune_sparse(trainer, merged, spaces, job)
+            self._set_sparse_fit(
+                trainer.solve(summed._replace(sums=summed.sums.copy()), tuned.C), validation_path, flat
+            )
+            self.n_iter_ = 1
+            self._record(tuned, merged, data)
+            self._calibrate(tuned, tuned.held, merged.sample, merged, summed)
+
+    def _check_options(self) -> None:
+        """Those that only some models have."""
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
+        self._check_options()
+        for name in STALE:
+            self.__dict__.pop(name, None)
+        if self.max_support is None:
+            self._fit_exact(X, y, sample_weight, groups)
+        else:
+            self._fit_sparse(X, y, sample_weight, groups)
+        return self
+
+
+@documented(
+    ATTRIBUTES
+    | {
+        "C_: float or ndarray of shape (n_targets,)": "The chosen C.",
+        "weights_, n_reweights_: ndarray, int": "With `weighting`, as in `RobustLSSVMRegressor`.",
+    },
+    PARAMETERS,
+)
+class LSSVMRegressorCV(ReweightedRegressor, StreamingRegressor, _Tuned):
+    """An LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
+
+    weighting: str | None
+    C_per_target: bool
+    _errors: tuple[HeldErrors, Rows, bool]  # with the rows that they need, and whether those are the support vectors
 
     def __init__(
         self,
@@ -105,163 +236,80 @@ class _Tuned(ExactModel):
         max_iter: int | None = None,
         max_memory: float | str = "auto",
         verbose: bool = False,
+        max_support: int | str | None = None,
+        weighting: str | None = None,
+        C_per_target: bool = False,
     ) -> None:
         self._set_parameters(locals())
 
-    def get_metadata_routing(self) -> Any:
-        """As scikit-learn's, but that `groups` are requested whenever `cv` needs them."""
-        routing = super().get_metadata_routing()
-        if routing.fit.requests["groups"] is None and get_routing_for_object(self.cv).consumes("split", ["groups"]):
-            routing.fit.add_request(param="groups", alias=True)
-        return routing
-
-    def _series_splitter(self, X: Any, y: Any, data: TrainingSet) -> Any:
-        if takes_matrix(self.kernel):
-            return None
-        rows = data.X if data.size == data.given_rows else check_rows(X)  # rows of weight 0 keep their places in time
-        targets = np.empty((len(y), 0)) if data.classes else y.astype(float).reshape(len(y), -1)
-        order = time_order(rows, targets)
-        return order and time_splitter(order, data.given_rows)
-
-    def _folds(
-        self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
-    ) -> tuple[list[Fold] | None, Budget]:
-        """With what is left beside them. It sets `cv_`."""
-        y = np.asarray(dense(y))
-        if groups is not None:
-            groups = np.atleast_1d(groups)
-            check_length(groups, "groups", data.given_rows, "X")
-        given = given_splitter(self.cv, y, groups, is_classifier(self))
-        self.cv_ = self._series_splitter(X, y, data) if given is None else given
-        if self.cv_ is None:
-            return None, budget
-        folds, left = folds_within(budget, self.cv_, X, y, groups)
-        folds = restricted(folds, data.given_rows, data.kept)
-        code = None if data.codes is None else untaught_class(folds, data.codes)
-        if given is None and (code is not None or not folds):  # our own choice of folds does not suit these rows
-            self.cv_ = None
-            return None, budget
-        if code is not None:
-            raise ValueError(
-                f"Class {self.classes_.tolist()[code]!r} is missing from the training rows of a fold that tests it, so "
-                "these folds cannot judge a classifier. Use stratified or shuffled folds, or groups that mix classes."
-            )
-        return folds, left
-
-    def _space(self, sample: Sample) -> Space:
-        if isinstance(self.Cs, int) and self.Cs > 1:
-            raise ValueError(f"Cs lists values, and is not a count. For that one value, write Cs=[{self.Cs}].")
-        Cs, gammas = _as_list(self.Cs, "Cs"), _as_list(self.gammas, "gammas")
-        Cs = Cs and [check_number(C, "Each of Cs", 0) for C in Cs]
-
-        def kernel_at(gamma: Any) -> Kernel:
-            least_C = min(Cs or [np.inf])  # a search can make up for any scale
-            return self._make_kernel(sample.X, sample.sample_weights, gamma, least_C)
-
-        base = kernel_at(self.gamma)
-        if gammas and not base.uses_gamma and (len(gammas) > 1 or not base.has_formula):
-            raise ValueError(f"gammas cannot be tried, since a {base.name} kernel has no gamma. Leave it as None.")
-        is_robust = isinstance(self.gamma, str) and self.gamma == "robust" and isinstance(base, DistanceKernel)
-        return Space(base, Cs, gammas and [kernel_at(gamma) for gamma in gammas], is_robust and not gammas)
-
-    def _tune(self, sample: Sample, data: TrainingSet, settings: Settings, progress: Progress) -> tuple[Tuned, HeldOut]:
-        """With the outputs to calibrate on."""
-        if sample.size < 2 or sample.folds == []:
-            raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
-        space = self._space(sample)
-        ard = check_flag(self.ard, "ard")
-        if ard and (not isinstance(space.base, DistanceKernel) or space.kernels):
-            raise ValueError('ard=True needs a kernel of distances, such as "rbf", and gammas=None.')
-        criterion = Criterion.of(sample, make_scorer(self.scoring, self.classes_ if data.classes else None, data.flat))
-        tuned = tune(sample, criterion, space, ard, settings, progress)
-        if tuned.is_at_limit:
-            warn(
-                f"The held-out error was still falling at C={tuned.C:.3g}, which is as far as the search can go on "
-                "these rows. The data has very little noise, and a model with more precision would do better."
-            )
-        if data.classes and not ard:  # Platt's softened labels already allow for few rows
-            return tuned, tuned.held
-        return tuned, vouching_outputs(tuned, sample, criterion, space, ard, settings)
-
-    def _final_fit(self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings) -> LSSVMSolution:
-        operator = tuned.kernel.operator(data.X)
-        if self.gammas is not None:
-            warn_if_identity(tuned.kernel, operator, data.X)
-        start = None
-        if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
-            start = merged.share_out(tuned.held.coef, data.weights)
-        solution = solve_lssvm(Workspace(operator), data.targets, data.weights, tuned.C, settings, start)
-        if start is not None and not solution.steps:  # the search's own factorisation was the solve
-            return solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
-        return solution
-
-    def _record(self, tuned: Tuned, merged: Merged, data: TrainingSet) -> None:
-        self.C_ = tuned.C
-        self.best_score_ = tuned.score
-        scores = np.array([trial.score for trial in tuned.trials])
-        multiples = np.array([trial.multiple for trial in tuned.trials])
-        self.__dict__.pop("cv_results_", None)
-        self._trials = {
-            "param_C": np.array([trial.C for trial in tuned.trials]),
-            "param_gamma": [trial.family.gamma for trial in tuned.trials],
-            "gamma_multiple": multiples,
-            "mean_test_score": scores,
-            "rank_test_score": np.sort(-scores).searchsorted(-scores) + 1,
-            "n_rows": np.full(len(scores), tuned.searched_rows),
-            "gamma_scale": np.nan_to_num(multiples, nan=1.0),
+    def _check_options(self) -> None:
+        if self.weighting is not None:
+            check_choice(self.weighting, "weighting, unless None,", WEIGHTINGS)
+        options = {
+            "max_support": self.max_support is not None,
+            "weighting": self.weighting is not None,
+            "C_per_target": check_flag(self.C_per_target, "C_per_target"),
         }
-        predictions = np.full((data.given_rows, data.outputs), np.nan)
-        predictions[data.kept] = tuned.held.by_row(merged.sample.size)[merged.places]
-        self.cv_predictions_ = predictions[:, 0] if data.flat else predictions
+        if len(chosen := [name for name, is_set in options.items() if is_set]) > 1:
+            raise ValueError(f"{chosen[0]} and {chosen[1]} each ask for another kind of model. Set only one of them.")
+
+    def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
+        sample = merged.sample
+        method = search_per_target if self.C_per_target else search_exact
+        if self.weighting is None:
+            tuned = tune(sample, spaces, job, method)
+            self._solve(tuned, merged, data, job.settings)
+        else:
+            tuned, sample, job = tune_robustly(sample, spaces, job, self.weighting)
+            distinct, kernel = self._distinct_rows(data), tuned.best.kernel  # near copies are rows of their own again
+            operator = kernel.operator(distinct.sample.X)
+            fit = fit_robustly(
+                distinct.sample, operator, tuned.C, self.weighting, MOST_REWEIGHTS, job.settings, job.progress
+            )
+            del operator  # before the model copies the rows
+            self._set_reweighted(fit, kernel, tuned.C, distinct, data)
+        self._record(tuned, merged, data)
+        self._calibrate(tuned, vouching_outputs(tuned, sample, spaces, job, method), sample, merged, None)
+
+    def _calibrate(self, tuned: Tuned, held: HeldOut, sample: Sample, merged: Merged, summed: Summed | None) -> None:
+        typical_C = float(np.exp(np.log(tuned.C).mean()))
+        folds = tuned.validator.sample.folds if sample.folds else None
+        errors = HeldErrors.of(sample, held, folds, typical_C, self.bias)
+        if summed is None:
+            self._errors = errors.renumbered(merged.first_given_rows()), self.support_vectors_, True
+            return
+        rows = errors.needed_rows
+        self._errors = errors.renumbered(rows.searchsorted(sample.every_row)), sample.X[rows], False
+        sums = summed.sums
+        sparse = {"gram": sums.gram.to_array(), "feature_sums": sums.dots[-1].copy(), "weight": sums.weight}
+        noise = row_norms(errors.sizes, errors.weights / errors.observations) * np.sqrt(sample.mean_vote)
+        sparse |= {"noise": noise, "spreads": errors.reference.spreads}
+        self._process = {"C": tuned.C, "bias": self.bias, "weights": None, "trust": None, "sparse": sparse}
 
     @lazy
-    def cv_results_(self) -> dict[str, Any]:
-        check_is_fitted(self)
-        results = dict(self._trials)
-        pairs = zip(results["param_gamma"], results.pop("gamma_scale").tolist(), strict=True)
-        results["param_gamma"] = [gamma if scale == 1 else gamma * scale for gamma, scale in pairs]
-        return results
+    def _noise(self) -> dict[str, Any]:
+        """It can take longer than the fit, so it waits until intervals are asked for, or the model is stored."""
+        errors, vectors, are_support_vectors = self._errors
+        return fit_noise(errors, self._fitted_kernel, vectors) | {"vectors": None if are_support_vectors else vectors}
 
-    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
-        raise NotImplementedError
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
-        data = self._training_set(X, y, sample_weight)
-        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
-        folds, budget = self._folds(X, y, groups, data, settings.budget)
-        settings = settings._replace(budget=budget)
-        with threads:
-            merged = self._distinct_rows(data, folds, nearly=True)
-            with Progress(self.verbose, type(self).__name__) as progress:
-                tuned, held = self._tune(merged.sample, data, settings, progress)
-                solution = self._final_fit(tuned, merged, data, settings)
-                progress.show(1, f"C {tuned.C:.3g}, score {tuned.score:.4g}")
-            self._record(tuned, merged, data)
-            self._calibrate(held, tuned.folds, merged)
-        self._set_solution(tuned.kernel, data, solution)
-        return self
-
-
-@documented(ATTRIBUTES, PARAMETERS)
-class LSSVMRegressorCV(LeastSquaresRegressor, _Tuned):
-    """An exact LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
-
-    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
-        noise = fit_noise(merged.sample, held, folds)
-        self._noise = noise | {"rows": merged.first_given_rows()[noise["rows"]]}
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state.pop("_errors", None):
+            state["_noise"] = self._noise
+        return state
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Intervals that hold about the share `coverage` of new targets, and widen where the noise does.
+        """Intervals that hold about the share `coverage` of new targets. They widen with the noise, and off the data.
 
         The result is shaped like that of `predict`, with a last axis for the lower and the upper end.
         """
         if check_number(coverage, "coverage", 0, 1) == 1:
             raise ValueError("coverage must be below 1.")
+        if self._stays_lazy(X):
+            return self._by_chunks("predict_interval", X, coverage)
         centres = self.predict(X)
-        rows = None if self._noise["gamma"] is None else check_rows(X)
-        widths = half_widths(self._noise, self.support_vectors_, rows, len(centres), coverage).reshape(centres.shape)
+        intervals = derived(self, "intervals", Intervals, self._noise, self._fitted_kernel, self.support_vectors_)
+        widths = intervals.half_widths(check_rows(X), coverage).reshape(centres.shape)
         return np.stack([centres - widths, centres + widths], axis=-1)
 
 
@@ -273,8 +321,8 @@ class LSSVMRegressorCV(LeastSquaresRegressor, _Tuned):
     },
     PARAMETERS,
 )
-class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
-    """An exact LS-SVM classifier that chooses C and gamma by held-out error, and gives calibrated probabilities."""
+class LSSVMClassifierCV(StreamingClassifier, _Tuned):
+    """An LS-SVM classifier that chooses C and gamma by held-out error, and gives calibrated probabilities."""
 
     def __init__(
         self,
@@ -296,11 +344,21 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
         max_memory: float | str = "auto",
         verbose: bool = False,
         class_weight: Any = None,
+        max_support: int | str | None = None,
     ) -> None:
         self._set_parameters(locals())
 
-    def _calibrate(self, held: HeldOut, folds: list[Fold] | None, merged: Merged) -> None:
-        self.calibration_slope_, self.calibration_offset_ = calibrate(merged.sample, held)
+    def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
+        sample = merged.sample
+        tuned = tune(sample, spaces, job, search_exact)
+        self._solve(tuned, merged, data, job.settings)
+        self._record(tuned, merged, data)
+        # Platt's softened labels already allow for choosing C and one gamma on few rows.
+        held = vouching_outputs(tuned, sample, spaces, job, search_exact) if self.ard else tuned.held
+        self._calibrate(tuned, held, sample, merged, None)
+
+    def _calibrate(self, tuned: Tuned, held: HeldOut, sample: Sample, merged: Merged, summed: Summed | None) -> None:
+        self.calibration_slope_, self.calibration_offset_ = calibrate(sample, held)
 
     _doubts = None  # type: ignore[assignment]  # its decisions are not the outputs, so it has no bound for them
 
@@ -309,4 +367,6 @@ class LSSVMClassifierCV(LeastSquaresClassifier, _Tuned):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability: the softmax of `decision_function`, or for two classes its logistic function."""
+        if self._stays_lazy(X):
+            return self._by_chunks("predict_proba", X)
         return probabilities(self.decision_function(X))

@@ -7,7 +7,16 @@ With η = Z⁻¹ 1 and s as in `_linalg/bias.py`, H is Z⁻¹ − η ηᵀ / s.
 import numpy as np
 
 from lssvm_fast._kernels import KernelOperator
-from lssvm_fast._linalg import BiasElimination, Cholesky, Factor, Indefinite, SymmetricMatrix, cholesky, solve_symmetric
+from lssvm_fast._linalg import (
+    ApproximateFactor,
+    BiasElimination,
+    Cholesky,
+    Factor,
+    Indefinite,
+    SymmetricMatrix,
+    cholesky,
+    solve_symmetric,
+)
 from lssvm_fast._validation import Floats, Indices
 
 BYTES_PER_ENTRY = 24  # of K: the factor, its inverse, and rows gathered from that or a fold's own factor
@@ -18,33 +27,33 @@ def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
     return (diagonal + (copies - 1) / ridge) / copies
 
 
-def _with_ones(targets: Floats) -> Floats:
+def with_ones(targets: Floats) -> Floats:
     return np.concatenate([targets, np.ones((1, targets.shape[1]))])
 
 
+def whole_factor(
+    operator: KernelOperator, ridge: Floats, single: bool = False, index: Indices | None = None
+) -> Cholesky | Indefinite:
+    """Of Z, on the operator's rows or on those in `index`. Raises LinAlgError if Z is singular."""
+
+    def build() -> SymmetricMatrix:
+        Z = operator.matrix(single, index)
+        Z.add_diagonal(ridge)
+        return Z
+
+    factor = cholesky(build())
+    if factor is None and (operator.is_definite or single):
+        raise np.linalg.LinAlgError("The system is singular to rounding.")
+    return factor or Indefinite(build().to_array())
+
+
 class Inverse:
-    """The LS-SVM on the operator's rows, or on those in `index`, solved. Raises LinAlgError if it is singular."""
+    """An LS-SVM, solved with a factor of its Z."""
 
-    def __init__(
-        self,
-        operator: KernelOperator,
-        ridge: Floats,
-        bias: str,
-        targets: Floats,
-        single: bool = False,
-        index: Indices | None = None,
-    ) -> None:
-        def build() -> SymmetricMatrix:
-            Z = operator.matrix(single, index)
-            Z.add_diagonal(ridge)
-            return Z
-
-        factor: Factor | None = cholesky(build())
-        if factor is None and (operator.is_definite or single):
-            raise np.linalg.LinAlgError("The system is singular to rounding.")
-        self._factor = factor or Indefinite(build().to_array())
+    def __init__(self, factor: Factor, bias: str, targets: Floats) -> None:
+        self._factor = factor
         self._bias = bias
-        solved = self._factor.solve(_with_ones(targets))
+        solved = self._factor.solve(with_ones(targets))
         self._elimination = BiasElimination(solved[-1], bias)
         self.coef, self.intercepts = self._elimination.split(solved[:-1])
 
@@ -55,7 +64,7 @@ class Inverse:
     def solve_leading(self, count: int, targets: Floats) -> tuple[Floats, Floats]:
         """α and b of the LS-SVM on the first `count` rows alone, with α padded with zeros. Only if `is_definite`."""
         assert isinstance(self._factor, Cholesky)
-        solved = self._factor.solve_leading(count, _with_ones(targets))
+        solved = self._factor.solve_leading(count, with_ones(targets))
         return BiasElimination(solved[-1], self._bias).split(solved[:-1])
 
     def diagonal(self) -> Floats:
@@ -64,6 +73,7 @@ class Inverse:
 
     def block(self, rows: Indices) -> Floats:
         """H[rows, rows]"""
+        assert not isinstance(self._factor, ApproximateFactor)
         eta = self._elimination.eta[rows]
         block = self._factor.inverse_block(rows)
         block -= np.outer(self._elimination.share * eta, eta)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from lssvm_fast._exact.costs import vector_bytes
 from lssvm_fast._exact.executor import Workspace
-from lssvm_fast._exact.inverse import BYTES_PER_ENTRY, Inverse
+from lssvm_fast._exact.inverse import BYTES_PER_ENTRY, Inverse, whole_factor
 from lssvm_fast._exact.solve import LSSVMSolution, Settings, solve_lssvm
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._progress import Progress
@@ -50,6 +50,8 @@ class Reweighted(NamedTuple):
     weights: Floats  # the robust ones, from 0 to 1
     rounds: int
     change: float  # that another round would make to a weight
+    fitted: Floats
+    sizes: Floats  # of the rows' errors, in robust standard deviations
 
 
 def _spreads(sizes: Floats, weights: Floats) -> Floats:
@@ -70,7 +72,7 @@ def _within_first_reach(target: Floats) -> Floats:
 def _doubts(operator: KernelOperator, ridge: Floats, bias: str) -> Floats:
     """A row's leave-one-out variance is 1 / H[i, i], of which its ridge is the noise."""
     try:
-        inverse = Inverse(operator, ridge, bias, targets=np.empty((0, len(ridge))))
+        inverse = Inverse(whole_factor(operator, ridge), bias, targets=np.empty((0, len(ridge))))
     except np.linalg.LinAlgError:
         return np.zeros(len(ridge))
     if not inverse.is_definite:  # an indefinite kernel has no variances
@@ -133,4 +135,4 @@ def reweight(
         nearness = np.where(is_moved, reached / residuals, 1).min(axis=0)
         update = solve_lssvm(workspace, seen, given_weights * weights, C, settings, solution.coef)
         solution = update if update.steps else solution._replace(residual=update.residual)
-    return Reweighted(solution, weights * nearness, rounds, change)
+    return Reweighted(solution, weights * nearness, rounds, change, fitted, standardised)

@@ -94,3 +94,19 @@ def solve_lssvm(
         raise ValueError("The model's coefficients overflow. Scale y, or lower C.")
     shortfall = "" if settled else _shortfall(state)
     return LSSVMSolution(coef, intercepts, used, state.steps, state.products, state.history, state.figure, shortfall)
+
+
+def solve_by_target(
+    workspace: Workspace, targets: Floats, weights: Floats, C: float | Floats, settings: Settings, start: Floats | None
+) -> LSSVMSolution:
+    """C may have a value for each target. The solver's figures are then those of the worst solve."""
+    if isinstance(C, float):
+        return solve_lssvm(workspace, targets, weights, C, settings, start)
+    coef, intercepts, solutions = np.empty(targets.shape), np.empty(len(targets)), []
+    for value in np.unique(C).tolist():
+        own = value == C
+        solution = solve_lssvm(workspace, targets[own], weights, value, settings, None if start is None else start[own])
+        coef[own], intercepts[own] = solution.coef, solution.intercepts
+        solutions.append(solution._replace(coef=coef, intercepts=intercepts))
+    worst = max(solutions, key=lambda solution: (bool(solution.shortfall), solution.residual))
+    return worst._replace(products=sum(solution.products for solution in solutions))

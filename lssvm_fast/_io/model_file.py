@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators import FORMAT_VERSION, upgraded
 from lssvm_fast._io.atomic import replacing
-from lssvm_fast._io.schema import ATTRIBUTES, OPTIONAL, check_model
+from lssvm_fast._io.schema import ATTRIBUTES, attributes_of, check_model
 from lssvm_fast._io.values import ARRAY_KINDS, decode, encode
 
 FORMAT = "lssvm_fast"
@@ -75,7 +75,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     require_fitted_model(model)
     arrays: list[Any] = []
-    names = ATTRIBUTES[type(model)] + [name for name in OPTIONAL if hasattr(model, name)]
+    names = attributes_of(type(model), vars(model))
     header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -141,10 +141,10 @@ def _read(file: BinaryIO) -> Any:
         state = {name: decode(value, array_at) for name, value in header["parameters"].items()}
         for name, value in header["attributes"].items():
             state[name if name.endswith("_") else f"_{name}"] = decode(value, array_at)
-    state = upgraded(state, header["version"])
+    state = upgraded(state, header["version"], header["class"])
     kind = {kind.__name__: kind for kind in ATTRIBUTES}[header["class"]]
     model = kind(**{name: value for name, value in state.items() if name == name.strip("_")})
-    names = ATTRIBUTES[kind] + [name for name in OPTIONAL if name in state]
+    names = attributes_of(kind, state)
     model._restore({name: state[name] for name in names})
     check_model(model)
     return model

@@ -23,19 +23,24 @@ from lssvm_fast._estimators import (
     SupportVectorModel,
 )
 from lssvm_fast._kernels import KERNEL_NAMES, takes_matrix
+from lssvm_fast._linalg import BIASES
+from lssvm_fast._tuning import MOST_REFERENCE_ROWS
 from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
 _EVERY = "n_features_in_ gamma_ _kernel support_ support_vectors_ dual_coef_ intercept_"
-_EXACT = f"{_EVERY} n_iter_ n_products_ history_ solver_ residual_"
-_TUNED = f"{_EXACT} C_ best_score_ cv_ cv_predictions_ _trials"
-_SPARSE = f"{_EVERY} error_path_ validation_path_"
+_SOLVER = "n_products_ history_ solver_ residual_"
+_PATHS = "error_path_ validation_path_"
+_ROBUST = "weights_ n_reweights_"
+_EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
+_TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
+_SPARSE = f"{_EVERY} {_PATHS}"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
 ATTRIBUTES: dict[Any, list[str]] = {
     LSSVMClassifier: f"{_EXACT} classes_".split(),
-    LSSVMRegressor: _EXACT.split(),
+    LSSVMRegressor: f"{_EXACT} _process".split(),
     LSSVMClassifierCV: f"{_TUNED} classes_ calibration_slope_ calibration_offset_".split(),
-    LSSVMRegressorCV: f"{_TUNED} _noise".split(),
-    RobustLSSVMRegressor: f"{_EXACT} weights_ n_reweights_".split(),
+    LSSVMRegressorCV: f"{_TUNED} _noise _process".split(),
+    RobustLSSVMRegressor: f"{_EXACT} {_ROBUST} _process".split(),
     SparseLSSVMClassifier: f"{_SPARSE} classes_".split(),
     SparseLSSVMRegressor: _SPARSE.split(),
     SVC: f"{_SVM} classes_ class_weight_".split(),
@@ -44,7 +49,15 @@ ATTRIBUTES: dict[Any, list[str]] = {
     NuSVR: _SVM.split(),
     OneClassSVM: f"{_SVM} offset_".split(),
 }
-OPTIONAL = ["feature_names_in_"]
+
+
+def attributes_of(kind: type, state: dict[str, Any]) -> list[str]:
+    """With those that depend on how the model was fitted, as its state shows."""
+    names = ATTRIBUTES[kind] + ["feature_names_in_"] * ("feature_names_in_" in state)
+    if "_trials" in names:
+        names += (_PATHS if "error_path_" in state else _SOLVER).split()
+        names += _ROBUST.split() * ("weights_" in state)
+    return names
 
 
 def _expect(name: str, value: Any, shape: tuple[int, ...], kinds: str = "f") -> None:
@@ -89,6 +102,50 @@ def _check_svm(model: Any, count: int) -> None:
         _expect("offset_", model.offset_, (1,))
 
 
+def _expect_positive(name: str, values: Any, shape: tuple[int, ...]) -> None:
+    _expect(name, values, shape)
+    check_number(float(np.min(values)), name, 0)
+
+
+def _check_noise(noise: dict[str, Any], features: int, count: int, outputs: int) -> None:
+    if noise["vectors"] is not None:
+        count = noise["vectors"].shape[0]
+        _expect("noise vectors", noise["vectors"], (count, features))
+    rows = len(noise["rows"])
+    _expect_places("noise rows", noise["rows"], count)
+    shapes = {"coef": (outputs + 1, rows), "overall": (outputs,), "ratios": (outputs, rows), "levels": (outputs, rows)}
+    for name, shape in shapes.items():
+        _expect(f"noise {name}", noise[name], shape)
+    if noise["gamma"] is not None:
+        _expect_gamma(noise["gamma"], features)
+    _expect_if_given("noise scales", noise["scales"], features)
+    if (remoteness := noise["remoteness"]) is not None:
+        _expect_places("reference rows", remoteness["rows"], count)
+        rows = check_count(len(remoteness["rows"]), "the number of reference rows", 1, MOST_REFERENCE_ROWS)
+        _expect_positive("reference ridge", remoteness["ridge"], (rows,))
+        check_choice(remoteness["bias"], "reference bias", BIASES)
+        _expect("usual doubt", remoteness["usual"], ())
+        _expect("reference scales", remoteness["scales"], (outputs,))
+
+
+def _check_process(process: dict[str, Any], count: int, outputs: int) -> None:
+    _expect_positive("its fit's C", process["C"], () if isinstance(process["C"], float) else (outputs,))
+    check_choice(process["bias"], "its fit's bias", BIASES)
+    if process["weights"] is not None:
+        _expect_positive("its fit's weights", process["weights"], (count,))
+    _expect_if_given("its fit's trust", process["trust"], count)
+    if (sums := process["sparse"]) is not None:
+        shapes = {
+            "gram": (count, count),
+            "feature_sums": (count,),
+            "weight": (),
+            "noise": (outputs,),
+            "spreads": (outputs,),
+        }
+        for name in sums.keys() | shapes.keys():
+            _expect(f"its fit's {name}", sums[name], shapes[name])
+
+
 def _check_least_squares(model: Any, count: int) -> None:
     targets = model.dual_coef_.shape[1:2]
     if is_classifier(model):
@@ -101,20 +158,15 @@ def _check_least_squares(model: Any, count: int) -> None:
     if isinstance(model, LSSVMClassifierCV):
         _expect("calibration_slope_", model.calibration_slope_, ())
         _expect("calibration_offset_", model.calibration_offset_, (outputs,))
+    if "_trials" in ATTRIBUTES[type(model)]:
+        rows = model._held["rows"]
+        _expect_places("the held-out rows", rows, check_count(model._held["size"], "the number of rows"))
+        if model._held["outputs"].shape != (len(rows), *targets):
+            raise ValueError("the held-out outputs do not match their rows")
     if isinstance(model, LSSVMRegressorCV):
-        noise, rows = model._noise, len(model._noise["rows"])
-        _expect_places("noise rows", noise["rows"], count)
-        shapes = {
-            "coef": (outputs + 1, rows),
-            "overall": (outputs,),
-            "ratios": (outputs, rows),
-            "levels": (outputs, rows),
-        }
-        for name, shape in shapes.items():
-            _expect(f"noise {name}", noise[name], shape)
-        if noise["gamma"] is not None:
-            _expect_gamma(noise["gamma"], model.support_vectors_.shape[1])
-        _expect_if_given("noise scales", noise["scales"], model.support_vectors_.shape[1])
+        _check_noise(model._noise, model.support_vectors_.shape[1], count, outputs)
+    if getattr(model, "_process", None) is not None:
+        _check_process(model._process, count, outputs)
 
 
 def check_model(model: Any) -> None:

@@ -10,16 +10,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from lssvm_fast import _core
+from lssvm_fast._kernels.derivatives import Derivatives
 from lssvm_fast._kernels.features import FeatureOperator, feature_footprint
 from lssvm_fast._kernels.kernel import Kernel
 from lssvm_fast._kernels.operators import Footprint, KernelOperator
-from lssvm_fast._kernels.transform import InputTransform
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import Matrix
 from lssvm_fast._validation import Floats, Rows
 
 LARGEST_ENTRY = 1e150  # so that squares stay finite
-STRAY = 1e4  # a scaled value this far out is near only to its copies, and its square would swamp a gradient's digits
 FORMULA_ROUNDINGS = 3  # in a distance kernel's formula, whose values are at most 1
 
 
@@ -101,9 +100,12 @@ class Sensitivity(NamedTuple):
 
 
 @cache
-def _sensitivity(kind: type["DistanceKernel"], *parameters: float) -> Sensitivity:
+def _sensitivity(decline: str, *parameters: float) -> Sensitivity:
     s = np.geomspace(1e-30, 1e3, 2000)
-    slopes = np.abs(kind(InputTransform(), *parameters).slope(s))
+    points = _core.Points((1 + len(s), 1), np.append(0, s), absolute=True)  # so each s is a distance from the first
+    slopes = _core.TiledKernel(points, "absolute", decline, 1.0, parameters, True).block(rows=np.zeros(1, np.intp))[
+        0, 1:
+    ]
     return Sensitivity(float(slopes.max()), float((s * slopes).max()), float((2 * np.sqrt(s) * slopes).max()))
 
 
@@ -113,10 +115,8 @@ class DistanceKernel(FormulaKernel):
 
     # ‖x‖² + ‖z‖² − 2 xᵀz is quick, but loses about reach × sensitivity roundings. Past so many, x − z is used.
     MOST_CANCELLATION: ClassVar[float] = 16.0
-
-    @abstractmethod
-    def slope(self, s: Floats) -> Floats:
-        """dk / ds, for s above 0. Its bounds on errors, and its gradient, follow from this."""
+    # The formula for −dk / ds, named as `formula` is. The bounds on errors, and the gradient, follow from it.
+    decline: ClassVar[str]
 
     @property
     def is_definite(self) -> bool:
@@ -124,7 +124,7 @@ class DistanceKernel(FormulaKernel):
 
     @lazy
     def sensitivity(self) -> Sensitivity:
-        return _sensitivity(type(self), *self.parameters.values())
+        return _sensitivity(self.decline, *self.parameters.values())
 
     @property
     def far(self) -> float:
@@ -150,19 +150,7 @@ class DistanceKernel(FormulaKernel):
             error += 2 * np.sqrt(reach) * sensitivity.to_root
         return error
 
-    def gradient(self, X: Floats, weights: Floats) -> Floats:
-        """Of Σ weights[i, j] · k(X[i], X[j]) by each feature's log gamma, for symmetric weights and dense X.
-
-        With u the rows multiplied by gamma's root, s is Σ |u[i, f] − u[j, f]|ᵖ over the features f, and each term is
-        its own derivative by log gamma[f].
-        """
-        s = FeatureOperator(self, X).measures()
-        apart = s > 0  # elsewhere the slope may be infinite, but it multiplies only zeros
-        by_s = np.where(apart, self.slope(np.where(apart, s, 1)), 0)
-        by_s *= weights
-        u = np.clip((X - np.median(X, axis=0)) * self.root, -STRAY, STRAY)
-        if self.measure == "absolute":
-            return np.array([np.einsum("ij,ij", by_s, np.abs(column[:, None] - column)) for column in u.T])
-        # Σ by_s[i, j] (u[i] − u[j])² = 2 Σ u[i] (u[i] Σ by_s[i, j] − Σ by_s[i, j] u[j])
-        pulls = by_s.sum(axis=1) * u.T - Matrix.from_array(by_s).product(u.T)
-        return 2 * (u.T * pulls).sum(axis=1)
+    def derivatives(self, operator: KernelOperator, single: bool) -> Derivatives:
+        """Of the matrix that is one of its own operators."""
+        assert isinstance(operator, FeatureOperator)
+        return Derivatives(operator, self.decline, self.measure == "absolute", single)

@@ -9,7 +9,7 @@ from lssvm_fast import _core
 from lssvm_fast._kernels.operators import Footprint, KernelOperator, LinearForm, Rough, error_of_product
 from lssvm_fast._kernels.storage import csr_parts, spacing, suits_sparse
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import PANEL_ROWS, Matrix
+from lssvm_fast._linalg import PANEL_ROWS, Matrix, SymmetricMatrix
 from lssvm_fast._machine import BLOCKS, RATES
 from lssvm_fast._validation import Floats, Indices, Rows, bytes_of, dense
 
@@ -200,9 +200,13 @@ class FeatureOperator(KernelOperator):
     def distances(self) -> _core.TiledKernel:
         return self._with_formula(self.tiled(single=True).points, None)
 
-    def measures(self) -> Floats:
-        """s, between each pair of the rows."""
-        return self._remaining_gamma(False) * self._with_formula(self.tiled().points, None).block()
+    def matrix_of(self, formula: str, single: bool) -> SymmetricMatrix:
+        """As `matrix`, with another formula of the same measure."""
+        return self._with_formula(self.tiled(single).points, formula).matrix()
+
+    def scaled_rows(self) -> Floats:
+        """Dense rows whose distances are the measure, with gamma in it."""
+        return (dense(self._X) - _core.safe_centre(dense(self._X), 1, self._scale, WIDEST_CENTRED)) * self._scale
 
     def cross(self, X: Rows, single: bool = False) -> Floats:
         tiled = self.tiled(single)

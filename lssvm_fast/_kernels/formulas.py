@@ -24,9 +24,7 @@ class RBF(DistanceKernel):
     libsvm_name = "rbf"
     measure = "squared"
     formula = "exponential"
-
-    def slope(self, s: Floats) -> Floats:
-        return -np.exp(-s)
+    decline = "exponential"
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,7 @@ class Laplacian(DistanceKernel):
     name = "laplacian"
     measure = "absolute"
     formula = "exponential"
-
-    def slope(self, s: Floats) -> Floats:
-        return -np.exp(-s)
+    decline = "exponential"
 
 
 @dataclass(frozen=True)
@@ -51,19 +47,12 @@ class Matern(DistanceKernel):
     name = "matern"
     measure = "squared"
     formula = "matern"
+    decline = "matern_decline"
     nu: float = 1.5
 
     def __post_init__(self) -> None:
         if check_number(self.nu, "The Matérn kernel's nu") not in (0.5, 1.5, 2.5):
             raise ValueError(f"The Matérn kernel's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}.")
-
-    def slope(self, s: Floats) -> Floats:
-        t = np.sqrt(4 * self.nu * s)
-        if self.nu == 0.5:
-            return -np.exp(-t) / t
-        if self.nu == 1.5:
-            return -3 * np.exp(-t)
-        return -5 / 3 * (1 + t) * np.exp(-t)
 
 
 @dataclass(frozen=True)

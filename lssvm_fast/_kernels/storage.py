@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lssvm_fast import _core
-from lssvm_fast._validation import Floats, Rows
+from lssvm_fast._validation import Floats, Rows, sparse_structure
 
 SPARSE_DENSITY = 0.25  # a sparse term costs about twice a dense one, and packing more than that
 LEAST_SPARSE_FEATURES = 32  # with fewer, the formula costs more than the terms that would be skipped
@@ -37,5 +37,4 @@ def csr_parts(X: Rows) -> tuple[Floats, Any]:
     """The non-zero values, and (indices, row starts), as the compiled code takes them."""
     if not sparse.issparse(X):
         return _core.compress(X)
-    structure = np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.indptr, np.int64)
-    return np.ascontiguousarray(X.data), structure
+    return np.ascontiguousarray(X.data), sparse_structure(X)

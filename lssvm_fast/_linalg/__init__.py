@@ -20,6 +20,7 @@ from lssvm_fast._core import (
 )
 from lssvm_fast._linalg.bias import BIASES, BiasElimination, bias_share
 from lssvm_fast._linalg.factors import (
+    ApproximateFactor,
     Cholesky,
     Factor,
     Indefinite,
@@ -31,7 +32,7 @@ from lssvm_fast._linalg.factors import (
     woodbury,
 )
 from lssvm_fast._linalg.low_rank import RANK_UNIT, SINGLE_SHIFT, LowRank
-from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD
+from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD, neighbourhoods
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
 from lssvm_fast._linalg.regression import (
     SAFE_SQUARES,
@@ -50,6 +51,7 @@ __all__ = [
     "RANK_UNIT",
     "SAFE_SQUARES",
     "SINGLE_SHIFT",
+    "ApproximateFactor",
     "BiasElimination",
     "Cholesky",
     "Corrector",
@@ -71,6 +73,7 @@ __all__ = [
     "bias_share",
     "cholesky",
     "forward_regression",
+    "neighbourhoods",
     "normalize_rows",
     "outer_product",
     "pruned",

@@ -30,25 +30,25 @@ class Cholesky:
     """A = L Lᵀ."""
 
     def __init__(self, lower: SymmetricMatrix) -> None:
-        self._lower = lower
+        self.lower = lower
         self.size = lower.size
         self.single = lower.single
         self.nbytes = lower.nbytes
 
     @property
     def inverse(self) -> Operator:
-        return _core.CholeskySolve(self._lower)
+        return _core.CholeskySolve(self.lower)
 
     def solve(self, vectors: Floats) -> Floats:
         return self.inverse(vectors)
 
     def forward(self, vectors: Floats) -> Floats:
         """L⁻¹ v"""
-        return _core.CholeskySolve(self._lower, backward=False)(vectors)
+        return _core.CholeskySolve(self.lower, backward=False)(vectors)
 
     def backward(self, vectors: Floats) -> Floats:
         """L⁻ᵀ v"""
-        return _core.CholeskySolve(self._lower, forward=False)(vectors)
+        return _core.CholeskySolve(self.lower, forward=False)(vectors)
 
     def solve_leading(self, count: int, vectors: Floats) -> Floats:
         """Solve with A[:count, :count], whose factor is L's corner. The solutions are padded with zeros."""
@@ -58,23 +58,23 @@ class Cholesky:
 
     def divide(self, matrix: Matrix, left: int = 0) -> None:
         """matrix · L⁻ᵀ in place. Columns before `left`, a multiple of 64, are done already."""
-        _core.divide(matrix, self._lower, left)
+        _core.divide(matrix, self.lower, left)
 
     def pivots(self) -> Floats:
         """What is left of each diagonal entry once the rows before it have explained what they can."""
-        return self._lower.diagonal() ** 2
+        return self.lower.diagonal() ** 2
 
     @lazy
     def _root(self) -> Matrix:
         """R = L⁻ᵀ, which is upper triangular, and has R Rᵀ = A⁻¹."""
-        return _core.inverse_root(self._lower)
+        return _core.inverse_root(self.lower)
 
     def inverse_diagonal(self) -> Floats:
         return self._root.squared_norms()
 
     def inverse_matrix(self) -> SymmetricMatrix:
         inverse = SymmetricMatrix.zeros(self.size, self.single)
-        inverse.add_outer(self._root)
+        inverse.add_outer(self._root, upper=True)
         return inverse
 
     def inverse_block(self, rows: Indices) -> Floats:
@@ -104,7 +104,27 @@ class Indefinite:
         return self._inverse[np.ix_(rows, rows)]
 
 
-Factor: TypeAlias = Cholesky | Indefinite
+class ApproximateFactor:
+    """A⁻¹ ≈ Gᵀ (W Wᵀ + I)⁻¹ G, as in `sparse_factor.pyx`. It uses up W.
+
+    With L Lᵀ = I + Wᵀ W, Woodbury's identity makes that Gᵀ G − B Bᵀ, for B = Gᵀ W L⁻ᵀ.
+    """
+
+    def __init__(self, G: _core.SparseFactor, W: Matrix, L: Cholesky) -> None:
+        L.divide(W)
+        G.multiply_transposed(W)
+        self._G = G
+        self._B = W
+
+    def solve(self, vectors: Floats) -> Floats:
+        identity = _core.Diagonal(np.ones(vectors.shape[1]))
+        return _core.Whitened(self._G, identity)(vectors) - _core.OuterProduct(self._B)(vectors)
+
+    def inverse_diagonal(self) -> Floats:
+        return self._G.column_norms() - self._B.squared_norms()
+
+
+Factor: TypeAlias = Cholesky | Indefinite | ApproximateFactor
 
 
 def cholesky(matrix: SymmetricMatrix) -> Cholesky | None:
@@ -147,9 +167,15 @@ def solve_upper(R: Floats, columns: Floats, transposed: bool = False) -> Floats:
     return solutions
 
 
-def woodbury(factor: Matrix, diagonal: Floats) -> Operator | None:
-    """The inverse of factor · factorᵀ + diag(diagonal), or None if rounding swamps the diagonal."""
+def inner_factor(factor: Matrix, diagonal: Floats) -> Cholesky | None:
+    """Of I + factorᵀ · diag(diagonal)⁻¹ · factor, or None if rounding swamps the I."""
     inner = SymmetricMatrix.zeros(factor.shape[1], factor.single)
     inner.add_gram(factor, diagonal**-0.5)
     inner.add_diagonal(np.ones(inner.size))
-    return _core.WoodburySolve(factor, diagonal, inner) if _core.factorize(inner) else None
+    return cholesky(inner)
+
+
+def woodbury(factor: Matrix, diagonal: Floats) -> Operator | None:
+    """The inverse of factor · factorᵀ + diag(diagonal), or None if rounding swamps the diagonal."""
+    inner = inner_factor(factor, diagonal)
+    return None if inner is None else _core.WoodburySolve(factor, diagonal, inner.lower)

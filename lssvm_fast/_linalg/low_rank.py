@@ -9,7 +9,7 @@ import numpy as np
 
 from lssvm_fast import _core
 from lssvm_fast._core import PANEL_ROWS, Diagonal, Matrix, Operator, SymmetricMatrix
-from lssvm_fast._linalg.factors import shifted_cholesky, woodbury
+from lssvm_fast._linalg.factors import ApproximateFactor, inner_factor, shifted_cholesky, woodbury
 from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD, neighbourhoods
 from lssvm_fast._machine import BLOCKS
 from lssvm_fast._validation import Floats, Indices
@@ -116,13 +116,22 @@ class LowRank:
             return Diagonal(1 / (ridge + shift))
         return woodbury(self._factor, ridge + shift)
 
-    def preconditioner_with_remainder(self, ridge: Floats, neighbourhood: int) -> Operator | None:
-        """The inverse of F Fᵀ + R, with a sparse factor for that of R = E + diag(ridge): see `sparse_factor.pyx`."""
+    def _remainder_factor(self, ridge: Floats, members: Indices) -> tuple[_core.SparseFactor, Matrix | None]:
+        """G and W of `sparse_factor.pyx`, for R = E + diag(ridge). No W means that rounding has spoiled G."""
         assert self._factor is not None
         source = self._source
-        members = neighbourhoods(source.distances(), neighbourhood)
-        factor = _core.SparseFactor(members, source.size, neighbourhood // GROUPS_PER_NEIGHBOURHOOD, self.single)
+        factor = _core.SparseFactor(members, source.size, members.shape[1] // GROUPS_PER_NEIGHBOURHOOD, self.single)
         shifted_ridge = ridge + self._shift * source.diagonal
-        whitened = factor.build(source.tiled(self.single), self._factor, shifted_ridge)
-        inner = None if whitened is None else woodbury(whitened, np.ones(source.size))
+        return factor, factor.build(source.tiled(self.single), self._factor, shifted_ridge)
+
+    def preconditioner_with_remainder(self, ridge: Floats, neighbourhood: int) -> Operator | None:
+        """The inverse of F Fᵀ + R, with a sparse factor for that of R = E + diag(ridge)."""
+        factor, whitened = self._remainder_factor(ridge, neighbourhoods(self._source.distances(), neighbourhood))
+        inner = None if whitened is None else woodbury(whitened, np.ones(len(ridge)))
         return None if inner is None else _core.Whitened(factor, inner)
+
+    def approximate_factor(self, ridge: Floats, members: Indices) -> ApproximateFactor | None:
+        """The same inverse, in a form that also gives its diagonal. `members` are from `neighbourhoods`."""
+        factor, whitened = self._remainder_factor(ridge, members)
+        inner = None if whitened is None else inner_factor(whitened, np.ones(len(ridge)))
+        return None if whitened is None or inner is None else ApproximateFactor(factor, whitened, inner)

@@ -1,9 +1,11 @@
 modules = {
   '': ['cg', 'flr', 'flr_gram', 'flr_small', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
-  'runtime': ['arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'scans', 'signals', 'votes'],
+  'runtime': [
+    'arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'rows', 'scans', 'signals', 'votes',
+  ],
   'tiles': [
-    'batches', 'cholesky', 'dispatch', 'gram', 'kernel', 'linear', 'matrices', 'neighbours', 'operators', 'panels',
-    'points', 'sparse_factor', 'substitution', 'sweeps',
+    'batches', 'cholesky', 'dispatch', 'gradient', 'gram', 'kernel', 'linear', 'matrices', 'neighbours', 'operators',
+    'panels', 'points', 'sparse_factor', 'substitution', 'sweeps',
   ],
 }
 headers = include_directories('runtime', 'tiles')

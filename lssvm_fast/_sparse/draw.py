@@ -1,11 +1,11 @@
 """The rows that the choice of support vectors sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from lssvm_fast._validation import Floats, Indices, Rows, row_digests
+from lssvm_fast._validation import Floats, Indices, Rows, row_hashes
 
 HASHED_VALUES = 2**17  # of X at a time, when looking for distinct rows
 
@@ -30,6 +30,11 @@ class Draw:
     def size(self) -> int:
         return len(self.weights)
 
+    def subset(self, rows: Indices) -> "Draw":
+        """These rows, in rising order, stand for all."""
+        X, targets = self.X[rows], self.targets[:, rows]
+        return replace(self, X=X, targets=targets, weights=self.weights[rows], priorities=self.priorities[rows])
+
     def sample(self, size: int, emphasis: Floats | float = 1.0) -> Sample:
         """Rows as likely as weight times emphasis, with weights that stand for all of the rows.
 
@@ -51,10 +56,10 @@ class Draw:
         if order is None:
             order = np.arange(self.size)
         height = min(count, 1 + HASHED_VALUES * self.size // (self.X.size + 1))
-        firsts: dict[bytes, int] = {}
+        firsts: dict[int, int] = {}
         for top in range(0, len(order), height):
             rows = order[top : top + height]
-            for row, digest in zip(rows.tolist(), row_digests(self.X[rows]), strict=True):
+            for row, digest in zip(rows.tolist(), row_hashes(self.X[rows]).tolist(), strict=True):
                 firsts.setdefault(digest, row)
                 if len(firsts) == count:
                     return np.array(list(firsts.values()))

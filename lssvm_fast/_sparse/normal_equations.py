@@ -4,7 +4,7 @@ The sums over the rows are all that it needs of them, so rows can come in blocks
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,28 +26,48 @@ class Sums:
     squares: float  # yᵀy
     weight: float
 
+    @staticmethod
+    def of_no_rows(features: int) -> "Sums":
+        return Sums(SymmetricMatrix.zeros(features), np.zeros(()), np.zeros(()), 0.0, 0.0)
+
+    def add_rows(self, features: Matrix, targets: Floats, weights: Floats) -> None:
+        weighted = targets * weights
+        self.gram.add_gram(features, np.sqrt(weights))
+        self.dots = self.dots + features.product(np.vstack([weighted, weights]), transposed=True)
+        self.targets = self.targets + weighted.sum(axis=1)
+        self.squares += float((weighted * targets).sum())
+        self.weight += float(weights.sum())
+
+    def copy(self) -> "Sums":
+        return replace(self, gram=self.gram.copy())
+
     def __add__(self, other: "Sums") -> "Sums":
         gram = self.gram.copy()
         gram.add(other.gram)
         dots, targets = self.dots + other.dots, self.targets + other.targets
         return Sums(gram, dots, targets, self.squares + other.squares, self.weight + other.weight)
 
+    def __neg__(self) -> "Sums":
+        gram = self.gram.copy()
+        gram.scale(-1)
+        return Sums(gram, -self.dots, -self.targets, -self.squares, -self.weight)
+
+
+def features_of(X: Rows, operator: KernelOperator, whitener: Cholesky | None) -> Matrix:
+    """φ is a row's kernel with the operator's rows, times whitener⁻ᵀ."""
+    features = operator.cross_matrix(X)
+    if whitener is not None:
+        whitener.divide(features)
+    return features
+
 
 def sums_over(
     blocks: Iterable[tuple[Rows, Floats, Floats]], operator: KernelOperator, whitener: Cholesky | None = None
 ) -> Sums:
-    """From blocks of X, targets and weights. φ is a row's kernel with the operator's rows, times whitener⁻ᵀ."""
-    sums = Sums(SymmetricMatrix.zeros(operator.size), np.zeros(()), np.zeros(()), 0.0, 0.0)
+    """From blocks of X, targets and weights."""
+    sums = Sums.of_no_rows(operator.size)
     for X, targets, weights in blocks:
-        features = operator.cross_matrix(X)
-        if whitener is not None:
-            whitener.divide(features)
-        weighted = targets * weights
-        sums.gram.add_gram(features, np.sqrt(weights))
-        sums.dots = sums.dots + features.product(np.vstack([weighted, weights]), transposed=True)
-        sums.targets = sums.targets + weighted.sum(axis=1)
-        sums.squares += float((weighted * targets).sum())
-        sums.weight += float(weights.sum())
+        sums.add_rows(features_of(X, operator, whitener), targets, weights)
     return sums
 
 
@@ -61,7 +81,7 @@ class NormalEquations:
     def __init__(self, sums: Sums, C: float, bias: str) -> None:
         if not (sums.gram.is_finite() and np.isfinite(sums.squares)):
             raise ValueError("The sums over the rows overflow. Scale X and sample_weight.")
-        share = bias_share(sums.weight, bias, penalty=1 / C)
+        self.share = share = bias_share(sums.weight, bias, penalty=1 / C)
         feature_sums = sums.dots[-1]
         self.mean_features = share * feature_sums
         self.mean_targets = share * sums.targets
@@ -83,13 +103,19 @@ def whitener_of(operator: KernelOperator) -> Cholesky:
     return factor
 
 
-def solve_whitened(sums: Sums, whitener: Cholesky, C: float, bias: str) -> tuple[Floats, Floats, Floats]:
-    """β and b, and the objective after each term for each unit of weight and each target."""
+def factor_equations(sums: Sums, C: float, bias: str) -> tuple[NormalEquations, Cholesky]:
+    """For features whose penalty is a plain ridge. It uses up the sums."""
     equations = NormalEquations(sums, C, bias)
-    equations.gram.add_diagonal(np.full(whitener.size, 1 / C))
+    equations.gram.add_diagonal(np.full(equations.gram.size, 1 / C))
     factor = shifted_cholesky(equations.gram.copy, equations.raw_norms + LEAST_SIZE, SHIFTS)
     if factor is None:
         raise ValueError("The sparse LS-SVM's system is singular. Lower C.")
+    return equations, factor
+
+
+def solve_whitened(sums: Sums, whitener: Cholesky, C: float, bias: str) -> tuple[Floats, Floats, Floats]:
+    """β and b, and the objective after each term for each unit of weight and each target."""
+    equations, factor = factor_equations(sums, C, bias)
     t = factor.forward(equations.dots)  # as in FLR, each term lowers the objective by its t²
     whitened = factor.backward(t)
     objectives = np.maximum(equations.total - np.cumsum((t * t).sum(axis=0)), 0)

@@ -44,6 +44,7 @@ def _in_flr_order(terms: Terms, places: Indices | slice) -> Indices:
 class Selector:
     draw: Draw
     kernel: Kernel
+    C: float
     request: Request
     block_values: int
 
@@ -58,9 +59,9 @@ class Selector:
         operator = self.kernel.operator(X[pool])
         parts = self._blocks(len(rows), len(pool), BLOCKS.gram_rows)  # whose kernel then stays in cache
         sums = sums_over(((X[rows[part]], targets[:, rows[part]], weights[part]) for part in parts), operator)
-        equations = NormalEquations(sums, self.request.C, self.request.bias)
+        equations = NormalEquations(sums, self.C, self.request.bias)
         penalty = operator.matrix()
-        penalty.scale(1 / self.request.C)
+        penalty.scale(1 / self.C)
         equations.gram.add(penalty)
         return equations
 

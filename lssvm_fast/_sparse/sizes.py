@@ -26,12 +26,12 @@ FEATURE_VECTORS = 12  # of one number a feature: the moments of two blocks, thei
 
 class Request(NamedTuple):
     max_support: int | None  # None is "auto"
-    C: float
     bias: str
-    greedy: bool
-    refine: bool
-    seed: int
     budget: Budget
+    greedy: bool = True
+    refine: bool = False
+    seed: int = 0
+    least_drawn: int = 0  # rows, for a caller who wants more of them than the choice of vectors does
 
 
 class Shape(NamedTuple):
@@ -113,6 +113,7 @@ def choose_sizes(request: Request, shape: Shape) -> Sizes:
     spare = budget.less(least_bytes(terms), f"A sparse LS-SVM with {terms:,} support vectors", ADVICE).left
 
     # The pilot's errors pick the sample and the pool from the draw, so more rows there give them more to choose from.
-    wanted = max(sample_size(terms), min(DRAWN_PER_TERM * terms, DRAWN_VALUES // (shape.row_values + shape.targets)))
+    more = max(DRAWN_PER_TERM * terms, request.least_drawn)
+    wanted = max(sample_size(terms), min(more, DRAWN_VALUES // (shape.row_values + shape.targets)))
     drawn_rows = min(wanted, least_rows(terms) + int(spare / each_row))
     return Sizes(terms, drawn_rows, block_values, least_bytes(terms) + (drawn_rows - least_rows(terms)) * each_row)

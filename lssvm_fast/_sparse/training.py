@@ -1,8 +1,10 @@
 """A sparse LS-SVM from a source of rows: survey them, choose on a sample, and solve on them all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._sparse.draw import Draw
 from lssvm_fast._sparse.normal_equations import Sums, solve_whitened, sums_over, whitener_of
 from lssvm_fast._sparse.selection import Selector
-from lssvm_fast._sparse.sizes import ADVICE, Request, Shape, Sizes, choose_sizes, thread_bytes
+from lssvm_fast._sparse.sizes import ADVICE, Request, Shape, choose_sizes, thread_bytes
 from lssvm_fast._sparse.sources import Block, LocalSource, Source
 from lssvm_fast._sparse.survey import Encode, Moments, Survey, survey
 from lssvm_fast._validation import Floats, Indices, Rows, refuse_zero_weights
@@ -20,18 +22,23 @@ from lssvm_fast._validation import Floats, Indices, Rows, refuse_zero_weights
 LARGEST_TARGET = 1e150  # whose square is finite
 SURVEY_VALUES = 8  # that the survey makes for each row, beside its targets: weights, numbers, hashes and priorities
 
-KernelFor = Callable[[Rows, Moments], Kernel]
+
+class Summed(NamedTuple):
+    """Support vectors, and all that the solve needs of the rows."""
+
+    kernel: Kernel
+    chosen: Indices  # places in the draw
+    whitener: Cholesky
+    sums: Sums
 
 
-@dataclass(frozen=True)
-class SparseFit:
+class SparseFit(NamedTuple):
     kernel: Kernel
     support: Indices
     vectors: Rows
     coef: Floats
     intercepts: Floats
     error_path: Floats
-    validation_path: Floats | None
 
 
 @dataclass(frozen=True)
@@ -53,24 +60,13 @@ class _Normalized:
 
     def __call__(self, block: Block) -> tuple[Floats, Floats]:
         targets, weights = self.encode(block)
-        return np.where(weights > 0, targets - self.centres[:, None], 0) / self.scale, weights
+        return self.applied(np.where(weights > 0, targets, self.centres[:, None])), weights
 
+    def applied(self, targets: Floats) -> Floats:
+        return (targets - self.centres[:, None]) / self.scale
 
-def _draw(source: Source, found: Survey, encode: Encode) -> tuple[Draw, Indices]:
-    """With each of its rows' place in the source."""
-    by_priority = np.argsort(-found.priorities)
-    places = found.rows[by_priority]
-    block = source.take(places)
-    targets, weights = encode(block)
-    draw = Draw(
-        X=block.X,
-        targets=targets,
-        weights=weights,
-        priorities=found.priorities[by_priority],
-        total_weight=found.targets.weight,
-        is_complete=found.count == len(places),
-    )
-    return draw, places
+    def restored(self, outputs: Floats) -> Floats:
+        return outputs * self.scale + self.centres[:, None]
 
 
 def _whitened_sums(
@@ -92,66 +88,91 @@ def _whitened_sums(
     return sums_over(parts(), kernel.operator(vectors), whitener)
 
 
-def _train(
-    source: Source,
-    shape: Shape,
-    sizes: Sizes,
-    encode: Encode,
-    kernel_for: KernelFor,
-    request: Request,
-    progress: Progress,
-) -> SparseFit:
-    first_pass = partial(survey, encode=encode, room=sizes.drawn_rows, seed=request.seed)
-    found = source.summarize(first_pass, 3 * shape.targets + SURVEY_VALUES, sizes.block_values)
-    if not found.count:
-        refuse_zero_weights()
-    normalized = _Normalized.of(encode, found.targets, request.bias)
-    request.budget.make_room(sizes.bytes)
-    draw, places = _draw(source, found, normalized)
-    kernel = kernel_for(draw.X, found.features)
+class Trainer:
+    """The steps of a fit. Making one is the first: it surveys the rows, and draws some."""
 
-    progress.show(0, "choosing support vectors")
-    request.budget.make_room(sizes.bytes)
-    selector = Selector(draw, kernel, request, sizes.block_values)
-    terms, validation_path = sizes.terms, None
-    if request.max_support is None:
-        terms, validation_path = selector.count_by_held_out_error(terms)
-    chosen = selector.choose(terms) if request.greedy else draw.distinct(terms)
-    vectors = draw.X[chosen]
-    del draw, selector
+    def __init__(self, source: Source, shape: Shape, encode: Encode, request: Request, progress: Progress) -> None:
+        self.request = request
+        self.sizes = choose_sizes(request, shape)
+        self._source = source
+        self._shape = shape
+        self._progress = progress
 
-    whitener = whitener_of(kernel.operator(vectors))
-    second_pass = partial(
-        _whitened_sums,
-        encode=normalized,
-        kernel=kernel,
-        vectors=vectors,
-        whitener=whitener,
-        progress=progress if isinstance(source, LocalSource) else SILENT,
-        rows=shape.rows,
-    )
-    sums = source.summarize(second_pass, len(chosen) + 3 * shape.targets, sizes.block_values)
-    coef, intercepts, error_path = solve_whitened(sums, whitener, request.C, request.bias)
-    progress.show(1, f"{len(chosen):,} support vectors")
+        first_pass = partial(survey, encode=encode, room=self.sizes.drawn_rows, seed=request.seed)
+        self.survey: Survey = source.summarize(first_pass, 3 * shape.targets + SURVEY_VALUES, self.sizes.block_values)
+        if not self.survey.count:
+            refuse_zero_weights()
+        self.normalized = _Normalized.of(encode, self.survey.targets, request.bias)
 
-    scale = normalized.scale
-    return SparseFit(
-        kernel=kernel,
-        support=places[chosen],
-        vectors=vectors,
-        coef=coef * scale,
-        intercepts=intercepts * scale + normalized.centres,
-        error_path=error_path * scale**2,
-        validation_path=None if validation_path is None else validation_path * scale**2,
-    )
+        request.budget.make_room(self.sizes.bytes)
+        by_priority = np.argsort(-self.survey.priorities)
+        self.places = self.survey.rows[by_priority]  # of the drawn rows, in the source
+        self.block = source.take(self.places)
+        self.draw = Draw(
+            self.block.X,
+            *self.normalized(self.block),
+            priorities=self.survey.priorities[by_priority],
+            total_weight=self.survey.targets.weight,
+            is_complete=self.survey.count == len(self.places),
+        )
+
+    def _selector(self, kernel: Kernel, C: float, among: Indices | None) -> Selector:
+        self._progress.show(0, "choosing support vectors")
+        self.request.budget.make_room(self.sizes.bytes)
+        draw = self.draw if among is None else self.draw.subset(among)
+        return Selector(draw, kernel, C, self.request, self.sizes.block_values)
+
+    def count(self, kernel: Kernel, C: float, among: Indices | None = None) -> tuple[int, Floats | None]:
+        """How many vectors to take, with the held-out errors that said so, if any did."""
+        if self.request.max_support is not None:
+            return self.sizes.terms, None
+        terms, path = self._selector(kernel, C, among).count_by_held_out_error(self.sizes.terms)
+        return terms, None if path is None else path * self.normalized.scale**2
+
+    def choose(self, kernel: Kernel, C: float, terms: int, among: Indices | None = None) -> Indices:
+        """Places in the draw. With `among`, the choice sees only those."""
+        selector = self._selector(kernel, C, among)
+        chosen = selector.choose(terms) if self.request.greedy else selector.draw.distinct(terms)
+        return chosen if among is None else among[chosen]
+
+    def sum_rows(self, kernel: Kernel, chosen: Indices) -> Summed:
+        """The second pass over the rows."""
+        vectors = self.draw.X[chosen]
+        whitener = whitener_of(kernel.operator(vectors))
+        second_pass = partial(
+            _whitened_sums,
+            encode=self.normalized,
+            kernel=kernel,
+            vectors=vectors,
+            whitener=whitener,
+            progress=self._progress if isinstance(self._source, LocalSource) else SILENT,
+            rows=self._shape.rows,
+        )
+        sums = self._source.summarize(second_pass, len(chosen) + 3 * self._shape.targets, self.sizes.block_values)
+        return Summed(kernel, chosen, whitener, sums)
+
+    def solve(self, summed: Summed, C: float) -> SparseFit:
+        """It uses up the sums."""
+        coef, intercepts, error_path = solve_whitened(summed.sums, summed.whitener, C, self.request.bias)
+        self._progress.show(1, f"{len(summed.chosen):,} support vectors")
+        scale = self.normalized.scale
+        return SparseFit(
+            kernel=summed.kernel,
+            support=self.places[summed.chosen],
+            vectors=self.draw.X[summed.chosen],
+            coef=coef * scale,
+            intercepts=intercepts * scale + self.normalized.centres,
+            error_path=error_path * scale**2,
+        )
 
 
-def train(
-    source: Source, targets: int, encode: Encode, kernel_for: KernelFor, request: Request, progress: Progress
-) -> SparseFit:
+@contextmanager
+def training(
+    source: Source, targets: int, encode: Encode, request: Request, progress: Progress, row_copies: int = 0
+) -> Iterator[Trainer]:
+    """Within it, the threads keep to the budget too. The caller may make `row_copies` of the drawn rows."""
     rows, features = source.shape
-    shape = Shape(rows, features, source.row_values, targets, source.copies_taken)
+    shape = Shape(rows, features, source.row_values, targets, source.copies_taken + row_copies)
     threads, budget = request.budget.for_threads(thread_bytes(request, shape), "A sparse LS-SVM", ADVICE)
-    request = request._replace(budget=budget)
     with threads:
-        return _train(source, shape, choose_sizes(request, shape), encode, kernel_for, request, progress)
+        yield Trainer(source, shape, encode, request._replace(budget=budget), progress)

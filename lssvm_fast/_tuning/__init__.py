@@ -3,19 +3,30 @@
 from lssvm_fast._tuning.criterion import Criterion, Scorer
 from lssvm_fast._tuning.folds import Fold, classes_taught, folds_of_groups, make_fold, restricted
 from lssvm_fast._tuning.held_out import HeldOut
-from lssvm_fast._tuning.intervals import fit_noise, half_widths
+from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
+from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.merging import Merged, merged, merging_bytes
+from lssvm_fast._tuning.per_target import search_per_target
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
+from lssvm_fast._tuning.remoteness import MOST_REFERENCE_ROWS
+from lssvm_fast._tuning.robust import fit_robustly, tune_robustly
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
 from lssvm_fast._tuning.series import TimeOrder, time_order
-from lssvm_fast._tuning.tuning import ROW_COPIES, Tuned, tune, vouching_outputs
+from lssvm_fast._tuning.sparse import DRAW_COPIES, LEAST_DRAWN, tune_sparse
+from lssvm_fast._tuning.tuning import ROW_COPIES, search_exact, tune, vouching_outputs
 
 __all__ = [
+    "DRAW_COPIES",
+    "LEAST_DRAWN",
+    "MOST_REFERENCE_ROWS",
     "ROW_COPIES",
     "Criterion",
     "Fold",
+    "HeldErrors",
     "HeldOut",
+    "Intervals",
+    "Job",
     "Merged",
     "Sample",
     "Scorer",
@@ -25,14 +36,18 @@ __all__ = [
     "calibrate",
     "classes_taught",
     "fit_noise",
+    "fit_robustly",
     "folds_of_groups",
-    "half_widths",
     "make_fold",
     "merged",
     "merging_bytes",
     "probabilities",
     "restricted",
+    "search_exact",
+    "search_per_target",
     "time_order",
     "tune",
+    "tune_robustly",
+    "tune_sparse",
     "vouching_outputs",
 ]

@@ -1,20 +1,27 @@
 """An exact LS-SVM's held-out outputs, from one factorisation where the folds allow. See `_exact/inverse.py`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from lssvm_fast._exact import Inverse, one_out_divisors, rounding_floor, shares_of
+from lssvm_fast._exact import Inverse, one_out_divisors, whole_factor
 from lssvm_fast._kernels import Kernel, KernelOperator
-from lssvm_fast._linalg import Matrix, row_norms
+from lssvm_fast._linalg import Factor, Matrix
 from lssvm_fast._tuning.folds import Fold
-from lssvm_fast._tuning.held_out import HeldOut, Validator
-from lssvm_fast._validation import ALMOST_ZERO, Floats
+from lssvm_fast._tuning.held_out import HeldOut, OperatorValidator
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._validation import Floats
 
 SINGLE_ROWS = 600  # with fewer, Python's overhead hides what float32 saves
 SINGLE_CONDITION = 2e3  # up to this C · weight · |K|, float32's errors are well below the search's least gain
-SAFE_CONDITION = 1e7  # up to here, float64's are too small to be worth measuring
 LEAST_FOLDS = 5  # with fewer, fitting each fold is cheaper than the whole inverse and its blocks
+
+
+def suits_single(sample: Sample, operator: KernelOperator, C: float) -> bool:
+    """Whether a float32 factor of Z is quicker, and good enough to steer by."""
+    if sample.size < SINGLE_ROWS or not operator.is_definite:
+        return False
+    return C * sample.mean_vote * operator.bound <= SINGLE_CONDITION and operator.allows_single
 
 
 class _Folds:
@@ -29,7 +36,7 @@ class _Folds:
 
     def inverse(self) -> Inverse:
         if self.whole is None:
-            self.whole = Inverse(self.operator, self.ridge, self.bias, self.targets)
+            self.whole = Inverse(whole_factor(self.operator, self.ridge), self.bias, self.targets)
         return self.whole
 
     def _model(self, fold: Fold) -> tuple[Floats, Floats]:
@@ -38,7 +45,7 @@ class _Folds:
         is_the_past = fold.test.min() >= len(train) and np.array_equal(train, np.arange(len(train)))
         if is_the_past and self.inverse().is_definite:
             return self.inverse().solve_leading(len(train), self.targets)
-        own = Inverse(self.operator, self.ridge[train], self.bias, self.targets[:, train], index=train)
+        own = Inverse(whole_factor(self.operator, self.ridge[train], index=train), self.bias, self.targets[:, train])
         coef = np.zeros(self.targets.shape)
         np.add.at(coef.T, train, own.coef.T)  # a row may be there twice
         return coef, own.intercepts
@@ -53,54 +60,27 @@ class _Folds:
 
 
 @dataclass
-class ClosedForm(Validator):
-    bias: str
-    _last: tuple[Kernel, KernelOperator] | None = field(default=None, init=False)
-
-    def _operator(self, kernel: Kernel) -> KernelOperator:
-        if self._last is None or self._last[0] is not kernel:
-            self._last = None  # before the next one's rows are made
-            self._last = kernel, kernel.operator(self.sample.X)
-        return self._last[1]
-
-    def diagonal_size(self, kernel: Kernel) -> float:
-        return float(np.abs(self._operator(kernel).diagonal).mean())
-
-    def _suits_single(self, operator: KernelOperator, C: float) -> bool:
-        if self.sample.folds is not None or self.sample.size < SINGLE_ROWS or not operator.is_definite:
-            return False
-        return C * self.sample.votes.mean() * operator.bound <= SINGLE_CONDITION and operator.allows_single
-
+class ClosedForm(OperatorValidator):
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         operator = self._operator(kernel)
-        if may_be_rough and self._suits_single(operator, C):
+        if may_be_rough and self.sample.folds is None and suits_single(self.sample, operator, C):
             try:
                 return self._held_out(operator, C, single=True)
             except np.linalg.LinAlgError:
                 pass
         return self._held_out(operator, C, single=False)
 
+    def _factor(self, operator: KernelOperator, ridge: Floats, single: bool) -> Factor:
+        return whole_factor(operator, ridge, single)
+
     def _held_out(self, operator: KernelOperator, C: float, single: bool) -> HeldOut:
-        sample = self.sample
-        targets, means, scales = sample.normalized_targets(centred=self.bias == "free")
+        sample, targets = self.sample, self._targets.values
         ridge = 1 / (C * sample.weights)
-        is_delicate = C * sample.votes.mean() * operator.bound > SAFE_CONDITION
-        coef: Floats | None
         if sample.folds is None:
-            inverse = Inverse(operator, ridge, self.bias, targets, single)
-            coef = inverse.coef
-            rows = np.arange(sample.size)
-            outputs = targets - coef / one_out_divisors(inverse.diagonal(), ridge, sample.copies)
-        else:
-            folds = _Folds(operator, targets, ridge, self.bias)
-            rows = np.concatenate([fold.test for fold in sample.folds])
-            outputs = np.hstack([folds.outputs(fold) for fold in sample.folds])
-            coef = folds.inverse().coef if folds.whole or is_delicate else None
-        outputs = outputs * scales[:, None] + means[:, None]
-        rounding = 0.0
-        if coef is not None:
-            if is_delicate:
-                floors = rounding_floor(operator, self.bias, shares_of(sample.weights), coef)
-                rounding = float((floors / (row_norms(targets, None) + ALMOST_ZERO)).max())
-            coef *= scales[:, None]
-        return HeldOut(rows, outputs, sample.votes[rows], coef, not single, sample.is_taught, rounding)
+            inverse = Inverse(self._factor(operator, ridge, single), self.bias, targets)
+            outputs = targets - inverse.coef / one_out_divisors(inverse.diagonal(), ridge, sample.copies)
+            return self._result(operator, C, outputs, inverse.coef, is_exact=not single)
+        folds = _Folds(operator, targets, ridge, self.bias)
+        outputs = np.hstack([folds.outputs(fold) for fold in sample.folds])
+        coef = folds.inverse().coef if folds.whole or self._is_delicate(operator, C) else None
+        return self._result(operator, C, outputs, coef)

@@ -33,9 +33,15 @@ class Criterion:
         spreads[spreads == 0] = 1
         return Criterion(spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)
 
+    def errors(self, sample: Sample, held: HeldOut) -> Floats:
+        """Of each target."""
+        truth = sample.targets if held.rows is sample.every_row else sample.targets[:, held.rows]
+        errors = truth - held.outputs
+        errors /= self.target_scales[:, None]
+        return np.einsum("tr,tr,r->t", errors, errors, held.weights) / held.weights.sum()
+
     def error(self, sample: Sample, held: HeldOut) -> float:
-        errors = (sample.targets[:, held.rows] - held.outputs) / self.target_scales[:, None]
-        error = float((errors * errors * held.weights).sum() / (held.weights.sum() * len(errors)))
+        error = float(self.errors(sample, held).sum()) / len(held.outputs)
         return error if math.isfinite(error) else math.inf
 
     def score(self, sample: Sample, held: HeldOut, error: float) -> float:

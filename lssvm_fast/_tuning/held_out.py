@@ -1,15 +1,23 @@
 """What a search needs of a family of models: from a kernel and C to outputs on rows that were held out."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from lssvm_fast._kernels import Kernel
+from lssvm_fast._exact import rounding_floor, shares_of
+from lssvm_fast._kernels import DistanceKernel, Kernel, KernelOperator
+from lssvm_fast._lazy import lazy
+from lssvm_fast._linalg import row_norms
 from lssvm_fast._tuning.folds import Fold
-from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import Floats, Indices
+from lssvm_fast._tuning.sample import Normalized, Sample
+from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices
+
+SAFE_CONDITION = 1e7  # up to this C · weight · |K|, float64's errors are too small to be worth measuring
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -42,15 +50,70 @@ class HeldOut:
 @dataclass
 class Validator(ABC):
     sample: Sample
+    _kernel: Kernel | None = field(default=None, init=False)
+    _kept: dict[str, Any] = field(default_factory=dict, init=False)
+    is_quick_over_C: ClassVar[bool] = False  # beside a new kernel, another C costs next to nothing
 
     @abstractmethod
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         """On the sample's folds. Raises LinAlgError where the model cannot be fitted."""
 
+    def _once(self, kernel: Kernel, name: str, build: Callable[[], Value]) -> Value:
+        """What is built for a kernel is kept until another one comes."""
+        if kernel is not self._kernel:
+            self._kernel, self._kept = kernel, {}
+        if name not in self._kept:
+            self._kept[name] = build()
+        return self._kept[name]
+
+    def forget(self) -> None:
+        self._kernel, self._kept = None, {}
+
+    def _operator(self, kernel: Kernel) -> KernelOperator:
+        return self._once(kernel, "operator", lambda: kernel.operator(self.sample.X))
+
     def diagonal_size(self, kernel: Kernel) -> float:
         """The mean size of K's diagonal, which C multiplies."""
-        return float(np.abs(kernel.operator(self.sample.X, brief=True).diagonal).mean())
+        if isinstance(kernel, DistanceKernel):
+            return 1.0
+        return self._once(kernel, "size", lambda: float(np.abs(self._operator(kernel).diagonal).mean()))
+
+    def held_out_by_target(self, kernel: Kernel, Cs: Floats) -> HeldOut:
+        """With a C for each target."""
+        outputs = np.empty((len(Cs), len(self.sample.tested_rows)))
+        for C in np.unique(Cs).tolist():
+            held = self.on(replace(self.sample, targets=self.sample.targets[Cs == C])).held_out(kernel, C)
+            outputs[Cs == C] = held.outputs
+        return replace(held, outputs=outputs, coef=None)
 
     def on(self, sample: Sample) -> Self:
         """The same way of validating, on other rows."""
         return replace(self, sample=sample)
+
+
+@dataclass
+class OperatorValidator(Validator):
+    """For the exact LS-SVM, worked out from the kernel's operator on all of the sample's rows."""
+
+    bias: str
+
+    @lazy
+    def _targets(self) -> Normalized:
+        return self.sample.normalized_targets(centred=self.bias == "free")
+
+    def _is_delicate(self, operator: KernelOperator, C: float) -> bool:
+        return C * self.sample.mean_vote * operator.bound > SAFE_CONDITION
+
+    def _result(
+        self, operator: KernelOperator, C: float, outputs: Floats, coef: Floats | None, is_exact: bool = True
+    ) -> HeldOut:
+        """From outputs and coefficients for the normalised targets."""
+        sample, targets = self.sample, self._targets
+        rounding = 0.0
+        if coef is not None:
+            if self._is_delicate(operator, C):
+                floors = rounding_floor(operator, self.bias, shares_of(sample.weights), coef)
+                rounding = float((floors / (row_norms(targets.values, None) + ALMOST_ZERO)).max())
+            coef = coef * targets.scales[:, None]
+        rows = sample.tested_rows
+        return HeldOut(rows, targets.restored(outputs), sample.votes[rows], coef, is_exact, sample.is_taught, rounding)

@@ -1,24 +1,31 @@
-"""Prediction intervals: a local average of the held-out errors' sizes, times a quantile of error / local average.
+"""Prediction intervals: the size of error to expect at a row, times a quantile of held-out error / expected size.
+
+Near the data, that size is a local average of the held-out errors'. Away from it, remoteness.py adds more.
 
 What is fitted here is kept in a model as plain arrays, its "noise", so that it can be saved:
 
-    rows             the held-out rows that the local average draws on
+    vectors          the rows that it needs; None for the model's support vectors
+    rows             the held-out rows that the local average draws on, as places among those
     coef             for each target, their weight · size of error; and last, their weights
     gamma            of the RBF kernel that does the averaging; None for intervals of one width
     scales           of that kernel's input transform
     overall          each target's mean size of error
-    ratios, levels   each target's sorted size / local average, and the coverage that each gives
+    ratios, levels   each target's sorted size / expected size, and the coverage that each gives
+    remoteness       see remoteness.py; None for none
 """
 
 import math
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from lssvm_fast._kernels import RBF, InputTransform, robust_transform
+from lssvm_fast._kernels import RBF, InputTransform, Kernel, robust_transform
+from lssvm_fast._linalg import row_norms
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut
+from lssvm_fast._tuning.remoteness import Reference, extra_sizes, fit_remoteness, reference_process
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
 from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices, Rows
 from lssvm_fast._warn import warn
@@ -46,57 +53,124 @@ def _sums_over_other_segments(kernel: RBF, X: Rows, coef: Floats, edges: Indices
     return sums
 
 
-def fit_noise(sample: Sample, held: HeldOut, folds: list[Fold] | None) -> dict[str, Any]:
-    """Its "rows" are places in the sample."""
-    segments = held.segments(folds, SEGMENTS)
-    chosen = np.argsort(segments, kind="stable")[evenly_spaced(min(len(segments), MOST_ROWS), len(segments))]
-    rows = held.rows[chosen]
-    edges = np.append(np.unique(segments[chosen], return_index=True)[1], len(rows))
-    sizes = np.abs(sample.targets[:, rows] - held.outputs[:, chosen])
-    observations = sample.copies[rows].sum()
-    weights = held.weights[chosen] * (observations / held.weights[chosen].sum())
-    overall = np.maximum((sizes * weights).sum(axis=1) / observations, ALMOST_ZERO)
-    coef = np.vstack([sizes * weights, weights])
+@dataclass(frozen=True)
+class HeldErrors:
+    """All that `fit_noise` needs of a search. Its rows are places in the sample, until they are `renumbered`."""
+
+    rows: Indices
+    sizes: Floats
+    weights: Floats
+    observations: float
+    edges: Indices  # of the segments, in `rows`
+    reference: Reference
+
+    @staticmethod
+    def of(sample: Sample, held: HeldOut, folds: list[Fold] | None, C: float, bias: str) -> "HeldErrors":
+        # The errors of a single fold are no more alike than any others.
+        segments = held.segments(folds if folds and len(folds) > 1 else None, SEGMENTS)
+        chosen = np.argsort(segments, kind="stable")[evenly_spaced(min(len(segments), MOST_ROWS), len(segments))]
+        rows = held.rows[chosen]
+        numbers, firsts = np.unique(segments[chosen], return_index=True)
+        observations = float(sample.copies[rows].sum())
+        weights = held.weights[chosen] * (observations / held.weights[chosen].sum())
+
+        first_folds: list[Fold | None] = [None] * len(firsts)
+        if folds:
+            ends = np.cumsum([len(fold.test) for fold in folds])
+            first_folds = [folds[number] for number in ends.searchsorted(chosen[firsts], side="right")]
+        tested = [held.rows[segments == number] for number in numbers]
+        reference = Reference.of(sample, C, bias, list(zip(tested, first_folds, strict=True)))
+        sizes = np.abs(sample.targets[:, rows] - held.outputs[:, chosen])
+        return HeldErrors(rows, sizes, weights, observations, np.append(firsts, len(rows)), reference)
+
+    @property
+    def needed_rows(self) -> Indices:
+        return np.union1d(self.rows, self.reference.rows)
+
+    def renumbered(self, places: Indices) -> "HeldErrors":
+        reference = replace(self.reference, rows=places[self.reference.rows])
+        return replace(self, rows=places[self.rows], reference=reference)
+
+
+def _best_average(errors: HeldErrors, vectors: Rows, coef: Floats, overall: Floats) -> tuple[InputTransform, Floats]:
+    """Of the kernel that does the averaging, with the held-out rows' own averages."""
 
     def loss(local: Floats) -> float:
         """Minus the log likelihood of Laplace errors of these mean sizes."""
-        return float(((np.log(local) + sizes / local) * weights).sum())
+        return float(((np.log(local) + errors.sizes / local) * errors.weights).sum())
 
-    best, best_local = InputTransform(), overall[:, None] * np.ones(len(rows))
+    best, best_local = InputTransform(), overall[:, None] * np.ones(len(errors.rows))
     best_loss = loss(best_local) - LEAST_GAIN
-    if not sample.is_matrix and len(edges) > 2:
-        base = RBF(robust_transform(sample.X, absolute=False))
-        X = sample.X[rows]
+    if vectors.shape[0] and len(errors.edges) > 2:
+        base = RBF(robust_transform(vectors, absolute=False))
+        X = vectors[errors.rows]
         for width in WIDTHS:
             kernel = base.with_gamma(base.gamma * width)
-            local = _local_sizes(_sums_over_other_segments(kernel, X, coef, edges), overall)
+            local = _local_sizes(_sums_over_other_segments(kernel, X, coef, errors.edges), overall)
             if (local_loss := loss(local)) < best_loss:
                 best, best_local, best_loss = kernel.transform, local, local_loss
+    return best, best_local
 
-    ratios = sizes / best_local
+
+def fit_noise(errors: HeldErrors, kernel: Kernel, vectors: Rows) -> dict[str, Any]:
+    """The errors' rows are places among the `vectors`, of which a precomputed kernel has none."""
+    sizes, weights, observations = errors.sizes, errors.weights, errors.observations
+    overall = np.maximum((sizes * weights).sum(axis=1) / observations, ALMOST_ZERO)
+    coef = np.vstack([sizes * weights, weights])
+    transform, expected = _best_average(errors, vectors, coef, overall)
+
+    remoteness = None
+    typical = row_norms(sizes, weights / observations)
+    if vectors.shape[0] and (
+        found := fit_remoteness(errors.reference, kernel, vectors, errors.rows, errors.edges, typical)
+    ):
+        remoteness, doubts = found
+        expected = np.hypot(expected, extra_sizes(remoteness, doubts))
+
+    ratios = sizes / expected
     order = np.argsort(ratios, axis=1)
     return {
-        "gamma": best.gamma,
-        "scales": best.scales,
-        "rows": rows,
+        "gamma": transform.gamma,
+        "scales": transform.scales,
+        "rows": errors.rows,
         "coef": coef,
         "overall": overall,
         "ratios": np.take_along_axis(ratios, order, axis=1),
         "levels": np.cumsum(weights[order], axis=1) / (observations + 1),  # a new row may be the worst of all
+        "remoteness": remoteness,
     }
 
 
-def half_widths(noise: dict[str, Any], vectors: Rows, X: Rows, count: int, coverage: float) -> Floats:
-    """For each of the `count` rows of X and each target. The noise's rows are places among the `vectors`."""
-    if coverage > (most := float(noise["levels"][0, -1])) + LEVEL_ROUNDING:
-        needed = math.ceil(coverage / (1 - coverage) - LEVEL_ROUNDING)
-        warn(
-            f"coverage={coverage:g} needs {needed:,} held-out rows. Those of this model support {most:.4g} at most, "
-            "and the intervals are those of that coverage."
-        )
-    quantiles = [np.interp(coverage, *pair) for pair in zip(noise["levels"], noise["ratios"], strict=True)]
-    if noise["gamma"] is None:
-        return np.tile(noise["overall"] * quantiles, (count, 1))
-    kernel = RBF(InputTransform(noise["gamma"], scales=noise["scales"]))
-    expansion = kernel.expansion(vectors[noise["rows"]], noise["rows"], noise["coef"])
-    return expansion(X, lambda sums: _local_sizes(sums[0], noise["overall"]).T * quantiles)
+class Intervals:
+    """A model's noise, made ready for new rows."""
+
+    def __init__(self, noise: dict[str, Any], kernel: Kernel, support_vectors: Rows) -> None:
+        self._noise = noise
+        vectors = support_vectors if noise["vectors"] is None else noise["vectors"]
+        self._average = self._process = None
+        if noise["gamma"] is not None:
+            average = RBF(InputTransform(noise["gamma"], scales=noise["scales"]))
+            self._average = average.expansion(vectors[noise["rows"]], noise["rows"], noise["coef"])
+        if noise["remoteness"] is not None:
+            self._process = reference_process(noise["remoteness"], kernel, vectors)
+
+    def _quantiles(self, coverage: float) -> list[float]:
+        levels, ratios = self._noise["levels"], self._noise["ratios"]
+        if coverage > (most := float(levels[0, -1])) + LEVEL_ROUNDING:
+            needed = math.ceil(coverage / (1 - coverage) - LEVEL_ROUNDING)
+            warn(
+                f"coverage={coverage:g} needs {needed:,} held-out rows. Those of this model support {most:.4g} at "
+                "most, and the intervals are those of that coverage."
+            )
+        return [np.interp(coverage, *pair) for pair in zip(levels, ratios, strict=True)]
+
+    def half_widths(self, X: Rows, coverage: float) -> Floats:
+        """For each row of X and each target."""
+        overall = self._noise["overall"]
+        if self._average is None:
+            sizes = np.tile(overall, (X.shape[0], 1))
+        else:
+            sizes = self._average(X, lambda sums: _local_sizes(sums[0], overall).T)
+        if self._process is not None:
+            sizes = np.hypot(sizes, extra_sizes(self._noise["remoteness"], self._process.variances(X)).T)
+        return sizes * self._quantiles(coverage)

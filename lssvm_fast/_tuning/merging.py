@@ -16,12 +16,12 @@ from scipy import sparse
 
 from lssvm_fast._tuning.near_copies import groups_of_near_copies
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import Floats, Indices, Rows, row_digests
+from lssvm_fast._validation import Floats, Hashes, Indices, Rows, row_hashes
 
 MANY_COPIES = 4  # accidents of copying make twins, and seldom more than three of a row
 FEW_LEVELS = 10
 LARGEST_COUNT = 1e12  # whose sums stay exact
-MERGING_BYTES = 400  # for each row: its hashes, as Python's objects, and their sorting; or its neighbours
+MERGING_BYTES = 400  # for each row: its hashes and their sorting; or its neighbours
 TARGET_COPIES = 8  # the merged targets, a part of them, and two fits' outputs, coefficients and errors
 
 
@@ -48,8 +48,8 @@ class _Numbering(NamedTuple):
     places: Indices  # each row's place among those
 
 
-def _numbered(keys: Indices | list[bytes]) -> _Numbering:
-    return _Numbering(*np.unique(np.array(keys), return_index=True, return_inverse=True)[1:])
+def _numbered(keys: Indices | Hashes) -> _Numbering:
+    return _Numbering(*np.unique(keys, return_index=True, return_inverse=True)[1:])
 
 
 def _roles(sample: Sample) -> tuple[Indices, Indices]:
@@ -96,8 +96,8 @@ def _replicates(sample: Sample, firsts: Indices, cells: Indices, counts: Floats)
 
 def merged(given: Sample, nearly: bool) -> Merged:
     """The distinct rows. A row's copies join it in its folds. With `nearly`, so do those that differ by rounding."""
-    features = list(row_digests(given.X))
-    firsts, places = _numbered([x + y for x, y in zip(features, row_digests(given.targets.T), strict=True)])
+    features = row_hashes(given.X)
+    firsts, places = _numbered(features + row_hashes(given.targets.T, first_column=given.X.shape[1]))
     if nearly:
         outputs = given.targets.T if given.codes is None else given.codes[:, None]
         leaders = groups_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
@@ -106,7 +106,7 @@ def merged(given: Sample, nearly: bool) -> Merged:
     copies = np.ones(len(firsts))
     roles, trainings = _roles(given)
     if counts.max() >= MANY_COPIES:
-        cells = _numbered([features[row] for row in firsts]).places
+        cells = _numbered(features[firsts]).places
         is_replicate = _replicates(given, firsts, cells, counts)[places]
         if given.folds is not None:  # replicates stay in their own folds, so they merge only with those of one role
             role_numbers = _numbered(roles * is_replicate).places

@@ -23,6 +23,7 @@ NEAREST = 0.3  # is added to each, so that no one point decides the model
 NEAR = 2.3  # points within one and a half radii vouch for it
 HIGHEST_RISE = 3  # in the loss; the far slopes are not quadratic, and must not bend the model
 MOST_UNCERTAINTY = 12  # the variance of its forecast, in units of that of one value
+TRUST_IN_CURVATURE = 0.2  # a similar loss's counts for about as much as a value at one radius does
 
 # The moves that are compared, in a unit region: on a line, or on six rings.
 _RINGS = np.outer([1, 0.75, 0.5, 0.35, 0.2, 0.1], np.exp(2j * np.pi * np.arange(40) / 40)).ravel()
@@ -34,30 +35,53 @@ def _terms(offsets: Floats) -> Floats:
     return np.concatenate([offsets, offsets * offsets, offsets[:, :1] * offsets[:, 1:]], axis=1)
 
 
-def _normal_matrix(terms: Floats, ridge: float) -> Floats:
-    return terms.T @ terms + ridge * np.eye(terms.shape[1])
+def _normal_matrix(terms: Floats, ridge: float, curvature: Floats | None) -> Floats:
+    """A known `curvature` counts as an observation of each of the last coefficients."""
+    diagonal = np.full(terms.shape[1], ridge)
+    if curvature is not None:
+        diagonal[-len(curvature) :] += TRUST_IN_CURVATURE
+    return terms.T @ terms + np.diag(diagonal)
 
 
-def _forecasts(offsets: Floats, rises: Floats, moves: Floats) -> Floats:
-    """Of the rise at each move, by a quadratic that is fitted mostly to the nearest points."""
+def _model(offsets: Floats, rises: Floats, curvature: Floats | None) -> Floats:
+    """The coefficients of a quadratic that is fitted mostly to the nearest points."""
     weights = np.isfinite(rises) / (NEAREST + (offsets * offsets).sum(axis=1)) ** 2
     terms = _terms(offsets) * weights[:, None]
-    model = np.linalg.solve(_normal_matrix(terms, 1e-9), terms.T @ (np.minimum(rises, HIGHEST_RISE) * weights))
-    return _terms(moves) @ model
+    dots = terms.T @ (np.minimum(rises, HIGHEST_RISE) * weights)
+    if curvature is not None:
+        dots[-len(curvature) :] += TRUST_IN_CURVATURE * curvature
+    return np.linalg.solve(_normal_matrix(terms, 1e-9, curvature), dots)
 
 
-def _uncertainties(offsets: Floats, rises: Floats, moves: Floats) -> Floats:
+def _uncertainties(offsets: Floats, rises: Floats, moves: Floats, curvature: Floats | None) -> Floats:
     """The variance at each move of a quadratic fitted to the near points alone."""
     is_near = ((offsets * offsets).sum(axis=1) < NEAR) & np.isfinite(rises)
-    covariance = np.linalg.inv(_normal_matrix(_terms(offsets[is_near]), 1e-3))
+    covariance = np.linalg.inv(_normal_matrix(_terms(offsets[is_near]), 1e-3, curvature))
     terms = _terms(moves)
     return (terms @ covariance * terms).sum(axis=1)
 
 
+def curvature_at_best(points: Floats, values: Floats) -> Floats | None:
+    """The coefficients of the squares, and of any product, about the best of these points."""
+    if not np.isfinite(values.min()):
+        return None
+    offsets = (points - points[values.argmin()]) / FINE_RADIUS
+    return _model(offsets, values - values.min(), None)[points.shape[1] :] / FINE_RADIUS**2
+
+
 def descend(
-    loss: Callable[[Floats], float], starts: Iterable[Floats], low: Floats, high: Floats, radius: float, gain: float
+    loss: Callable[[Floats], float],
+    starts: Iterable[Floats],
+    low: Floats,
+    high: Floats,
+    radius: float,
+    gain: float,
+    curvature: Floats | None = None,
 ) -> Floats:
-    """From the best start, follow a local quadratic model of a smooth loss until it promises less than `gain`."""
+    """From the best start, follow a local quadratic model of a smooth loss until it promises less than `gain`.
+
+    With the `curvature_at_best` of a similar loss, only the slope is still to be found, which takes fewer points.
+    """
     points = np.array([np.clip(start, low, high) for start in starts])
     values = np.array([loss(point) for point in points])
     doubts = 0
@@ -67,12 +91,13 @@ def descend(
             break
         offsets, rises = (points - centre) / radius, values - least
         moves = (np.clip(centre + radius * _MOVES[len(centre)], low, high) - centre) / radius
-        forecasts = _forecasts(offsets, rises, moves)
+        in_radii = None if curvature is None else curvature * radius**2
+        forecasts = _terms(moves) @ _model(offsets, rises, in_radii)
         is_promising = forecasts.min() < -gain
         if is_promising:
             move = moves[forecasts.argmin()]
         else:  # believe that only of a model that near points determine, and at a fine scale
-            uncertainties = _uncertainties(offsets, rises, moves)
+            uncertainties = _uncertainties(offsets, rises, moves, in_radii)
             if uncertainties.max() > MOST_UNCERTAINTY:
                 move = moves[uncertainties.argmax()]
             elif radius > FINE_RADIUS:
@@ -95,11 +120,13 @@ def descend(
     return points[values.argmin()]
 
 
-def compass_search(loss: Callable[[Floats], Any], start: Floats, low: Floats, high: Floats) -> None:
-    """For a loss with flat steps, such as an error rate: try the neighbours on ever finer lattices."""
+def compass_search(
+    loss: Callable[[Floats], Any], start: Floats, low: Floats, high: Floats, steps: Iterable[float]
+) -> None:
+    """For a loss that is not smooth, such as an error rate: try the neighbours on a lattice of each step in turn."""
     centre = start
     directions = np.array(list(product((0, -1, 1), repeat=len(start))))  # staying put comes first, and so wins a tie
-    for step in (1.0, 0.5, 0.25):
+    for step in steps:
         for _ in range(MOST_STEPS):
             best = min(np.clip(centre + step * directions, low, high), key=loss)
             if np.array_equal(best, centre):

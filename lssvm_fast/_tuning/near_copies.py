@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from lssvm_fast._kernels import RBF, robust_transform, suits_sparse
-from lssvm_fast._validation import Floats, Indices, Rows, dense, row_digests
+from lssvm_fast._validation import Floats, Indices, Rows, dense, row_hashes
 
 # Distances are those of gamma="robust", in which the features, and likewise the targets, have a variance of 1 in all.
 RADIUS = 0.03  # at which a default kernel is still 0.999
@@ -72,8 +72,8 @@ def _leaders_by_rounding(X: Floats, targets: Floats, rows: Indices) -> Indices:
     """A row that is exactly another one rounded follows that one."""
     leaders = np.arange(len(rows))
 
-    def keys(places: Indices, rounding: Rounding) -> Iterator[bytes]:
-        return row_digests(rounding(np.hstack([X[rows[places]], targets[rows[places]]])))
+    def keys(places: Indices, rounding: Rounding) -> list[int]:
+        return row_hashes(rounding(np.hstack([X[rows[places]], targets[rows[places]]]))).tolist()
 
     for rounding, finer in _roundings():
         copies = np.flatnonzero(_is_unchanged(X, rounding)[rows])

@@ -10,8 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from lssvm_fast._kernels import Kernel
-from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
 
@@ -20,19 +18,13 @@ BATCHES = 5
 LEAST_ROWS = 6
 
 
-def is_flattered(held: HeldOut, parameters: int) -> bool:
+def is_flattered(held: HeldOut, parameters: float) -> bool:
     return LEAST_ROWS <= len(np.unique(held.rows)) < ROWS_PER_PARAMETER * parameters
 
 
-def unflattered(
-    sample: Sample,
-    held: HeldOut,
-    folds: list[Fold] | None,
-    choose: Callable[[Sample], tuple[Kernel, float]],
-    held_out: Callable[[Kernel, float], HeldOut],
-) -> HeldOut:
-    """`choose` searches on some rows. `held_out` gives outputs in the order of `held`, from models on all of them."""
-    batches = held.segments(folds, BATCHES)
+def unflattered(sample: Sample, held: HeldOut, held_out_at_choice_of: Callable[[Sample], HeldOut]) -> HeldOut:
+    """The function searches on some rows, and gives outputs in the order of `held`, from models on all of them."""
+    batches = held.segments(sample.folds, BATCHES)
     outputs = held.outputs.copy()
     for batch in np.unique(batches):
         is_own = batches == batch
@@ -40,7 +32,7 @@ def unflattered(
         if others.size < 2 or others.folds == []:  # as with a single fold, which leaves nothing to search on
             continue
         try:
-            outputs[:, is_own] = held_out(*choose(others)).outputs[:, is_own]
+            outputs[:, is_own] = held_out_at_choice_of(others).outputs[:, is_own]
         except np.linalg.LinAlgError:  # on all rows, that choice is past what float64 can solve
             continue
     return replace(held, outputs=outputs)

@@ -1,110 +1,165 @@
-"""One gamma for each feature, by the gradient of the held-out error.
+"""One gamma for each feature, by the evidence: see `_exact/evidence.py`.
 
-With e = H[E, E]⁻¹ α[E] and u = H[E, E]⁻¹ (weights · e) for each fold, the gradient of Σ weights · e² with respect to
-Z is 2 Σ (H u) (H e − α)ᵀ. See `_exact/inverse.py` for H. The kernel turns that into its gradient by gamma.
+Many gammas that are fitted to the held-out error fit its noise (Cawley and Talbot, JMLR 8, 2007). The evidence is far
+less noisy, and a prior does the rest:
+
+    log gamma[f] = its start + shift + own[f],    own[f] ~ Normal(0, width²)
+
+The width is learned too, by MacKay's rule: width² = Σ own² / the number of them that the data determines. Where the
+features matter alike, it shrinks, and the model stays that of one shared gamma.
+
+A point is (log C · mean weight, shift, own...). It moves by Newton's steps, damped as Levenberg and Marquardt's are.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
-from lssvm_fast._exact import Inverse, one_out_divisors
-from lssvm_fast._kernels import DistanceKernel, Kernel
+from lssvm_fast._exact import Evidence, Slopes
+from lssvm_fast._kernels import DistanceKernel
+from lssvm_fast._linalg import Matrix, SymmetricMatrix, shifted_cholesky
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning.axes import LOW, USUAL_HIGH, Trial
-from lssvm_fast._tuning.criterion import Criterion
+from lssvm_fast._tuning.axes import LOW, far_limits
+from lssvm_fast._tuning.closed_form import suits_single
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import ALMOST_ZERO, Floats, dense
+from lssvm_fast._validation import Floats, dense
 
-MOST_ROWS = 2500  # a step takes about a second there
-BYTES_PER_ENTRY = 72  # of K: H, the gradient by Z, the distances, their slopes, and NumPy's temporary arrays
-BYTES_PER_VALUE = 48  # of X: made dense, scaled, and multiplied by the gradient
-MOST_STEPS = 40
-LEAST_GAIN = 2e-5  # relative, in a step
-PRIOR_WIDTH = 2.0  # of each log gamma about the shared one; without it, many features fit the held-out noise
-LOG_GAMMA_RANGE = (-14, 5)  # about the shared one: from a feature that is ignored to one that alone decides
+MOST_ROWS = 2500  # a step takes a fifth of a second there
+BYTES_PER_ENTRY = 28  # of K: two factors, the root of an inverse, W and the kernel's slopes
+BYTES_PER_VALUE = 72  # of X: made dense and scaled, and the curvature's root in several forms
 
-
-class _ByZ(NamedTuple):
-    error: float
-    half_gradient: Floats  # Σ (H u) (H e − α)ᵀ
-    by_C: float = 0.0  # any part of the derivative by log C that does not go through Z
-
-
-def _leaving_one_out(H: Floats, alpha: Floats, sample: Sample, ridge: Floats) -> _ByZ:
-    divisors = one_out_divisors(H.diagonal(), ridge, sample.copies)
-    e = alpha / divisors
-    u = e * sample.votes / divisors
-    ue = (u * e).sum(axis=0) / sample.copies
-    half_gradient = (H * ue) @ H - (u @ H).T @ alpha
-    through_divisors = -2 * float(ue @ ((sample.copies - 1) / ridge))
-    return _ByZ(float((e * e * sample.votes).sum()), half_gradient, through_divisors)
+MOST_TRIALS = 40
+LONGEST_STEP = 2.0  # in any one logarithm; the curvature says little about what lies further off
+LEAST_GAIN = 0.1  # in the log likelihood of one target, which is far less than its sampling error
+FIRST_DAMPING, LEAST_DAMPING, DAMPING_STEP = 1.0, 0.01, 4
+FIRST_WIDTH = 1.0
+NARROWEST, WIDEST = 0.05, 5.0  # from gammas that are as good as equal, to features that are as good as ignored
+WIDTH_ROUNDS = 3  # of MacKay's rule in each step, which cost no new factor of Z
+HELD_STILL = 1e12  # a precision that keeps C at its limit
+SHIFTS = (0, 1e-12, 1e-8)  # of the curvature's diagonal
+LOG_10 = math.log(10)
 
 
-def _leaving_folds_out(H: Floats, alpha: Floats, sample: Sample) -> _ByZ:
-    error, Hu, He_less_alpha = 0.0, [], []
-    for fold in sample.folds or ():
-        train = fold.training_rows(sample.size)
-        out = np.delete(np.arange(sample.size), train)
-        if len(out) + len(train) != sample.size or not np.isin(fold.test, out).all():
-            raise ValueError("ard=True needs a cv whose training sets have no repeats and no test rows.")
-        weights = np.isin(out, fold.test) * sample.votes[out]
-        inverse = np.linalg.inv(H[np.ix_(out, out)])
-        e = alpha[:, out] @ inverse
-        u = (e * weights) @ inverse
-        error += float((e * e * weights).sum())
-        Hu.append(u @ H[out])
-        He_less_alpha.append(e @ H[out] - alpha)
-    return _ByZ(error, np.vstack(Hu).T @ np.vstack(He_less_alpha))
+class Relevance(NamedTuple):
+    kernel: DistanceKernel
+    log_C: float  # as in a position
+    determined: float  # how many of the gammas the data determined
 
 
-def _by_Z(sample: Sample, kernel: Kernel, ridge: Floats, criterion: Criterion, bias: str) -> _ByZ:
-    targets, _, scales = sample.normalized_targets(centred=bias == "free")
-    targets *= (scales / criterion.target_scales)[:, None]
-    inverse = Inverse(kernel.operator(sample.X), ridge, bias, targets)
-    H, alpha = inverse.block(np.arange(sample.size)), inverse.coef
-    del inverse
-    return _leaving_one_out(H, alpha, sample, ridge) if sample.folds is None else _leaving_folds_out(H, alpha, sample)
+class _Step(NamedTuple):
+    move: Floats
+    determined: float
 
 
-def error_and_gradient(
-    sample: Sample, kernel: DistanceKernel, C: float, criterion: Criterion, bias: str
-) -> tuple[float, Floats]:
-    """The sum of weighted squared errors, and its derivatives by log C and by each log gamma. X must be dense."""
-    ridge = 1 / (C * sample.weights)
-    error, gradient, by_C = _by_Z(sample, kernel, ridge, criterion, bias)
-    gradient = gradient + gradient.T
-    by_C -= float(gradient.diagonal() @ ridge)
-    return error, np.append(by_C, kernel.gradient(sample.X, gradient))
+class _Quadratic:
+    """The loss near a point, without the prior."""
+
+    def __init__(self, slopes: Slopes) -> None:
+        # The shift moves every gamma.
+        self.gradient = np.insert(slopes.gradient, 1, slopes.gradient[1:].sum())
+        self.root = np.insert(slopes.root, 1, slopes.root[1:].sum(axis=0), axis=0)
+
+    def rise(self, move: Floats) -> float:
+        return float((self.gradient * move).sum() + (np.einsum("p,pr->r", move, self.root) ** 2).sum() / 2)
+
+    def step(self, pull: Floats, precisions: Floats) -> _Step:
+        """To the least of the loss + pull · move + Σ precision · move² / 2.
+
+        In units of each precision's root, the curvature is I + A Aᵀ. With more gammas than rows, Woodbury's identity
+        takes its inverse from that of I + Aᵀ A. A gamma is determined by as much as its variance there is below 1.
+        """
+        units = precisions**-0.5
+        A = Matrix.from_array(self.root * units[:, None])
+        downhill = (-(self.gradient + pull) * units)[None]
+        is_wide = A.shape[0] > A.shape[1]
+        curvature = SymmetricMatrix.zeros(min(A.shape))
+        if is_wide:
+            curvature.add_gram(A, np.ones(len(units)))
+        else:
+            curvature.add_outer(A)
+        curvature.add_diagonal(np.ones(curvature.size))
+        factor = shifted_cholesky(curvature.copy, curvature.diagonal(), SHIFTS)
+        if factor is None:
+            raise np.linalg.LinAlgError("The evidence's curvature overflows.")
+        if is_wide:
+            factor.divide(A)
+            move, shares = downhill - A.product(A.product(downhill, transposed=True)), A.squared_norms()
+        else:
+            move, shares = factor.solve(downhill), 1 - factor.inverse_diagonal()
+        return _Step(np.clip(move[0] * units, -LONGEST_STEP, LONGEST_STEP), float(shares[2:].sum()))
 
 
-def learn_gammas(
-    sample: Sample, shared: Trial, fixed_C: bool, criterion: Criterion, bias: str, progress: Progress
-) -> tuple[Kernel, float]:
-    """From the best shared gamma and its C. The variables are the logarithms of the changes to C and to each gamma."""
-    sample = replace(sample, X=dense(sample.X))
-    kernel, features, trials = shared.kernel, sample.X.shape[1], 0
-    assert isinstance(kernel, DistanceKernel)
-    # Minus the log likelihood is n / 2 times the log of the error. The objective is that, and the prior's, over n / 2.
-    prior = 2 / (sample.size * PRIOR_WIDTH**2)
+class _Learner:
+    def __init__(self, sample: Sample, kernel: DistanceKernel, targets: Floats, bias: str) -> None:
+        self.sample, self.start, self.targets, self.bias = sample, kernel, targets, bias
+        self.C_limits = LOG_10 * LOW[0], LOG_10 * (far_limits(sample)[0] - 1)  # the last decade is too noisy
+        self.width = FIRST_WIDTH
+        self.damping = FIRST_DAMPING
+        self.determined = 0.0
 
-    def moved(logs: Floats) -> tuple[DistanceKernel, float]:
-        return kernel.with_gamma(kernel.gamma * np.exp(logs[1:])), shared.C * float(np.exp(logs[0]))
+    def kernel_at(self, point: Floats) -> DistanceKernel:
+        return self.start.with_gamma(self.start.gamma * np.exp(point[1] + point[2:]))
 
-    def objective(logs: Floats) -> tuple[float, Floats]:
-        nonlocal trials
-        error, gradient = error_and_gradient(sample, *moved(logs), criterion, bias)
-        error += ALMOST_ZERO
-        spread = np.append(0, logs[1:] - logs[1:].mean())
-        trials += 1
-        progress.show(trials / (2 * MOST_STEPS), f"one gamma a feature, {trials} trials")
-        return np.log(error) + prior / 2 * spread @ spread, gradient / error + prior * spread
+    def evidence_at(self, point: Floats) -> Evidence:
+        sample = self.sample
+        operator, C = self.kernel_at(point).operator(sample.X), math.exp(point[0]) / sample.mean_vote
+        single = suits_single(sample, operator, C)
+        return Evidence(operator, 1 / (C * sample.weights), sample.copies, self.bias, self.targets, single)
 
-    C_limits = np.log(10 ** np.array([LOW[0], USUAL_HIGH[0]]) / (shared.C * sample.votes.mean()))
-    C_limits[1] = max(C_limits[1], 0)  # the shared search may have gone further
-    bounds = [(0, 0) if fixed_C else tuple(C_limits), *[LOG_GAMMA_RANGE] * features]
-    options = {"maxiter": MOST_STEPS, "maxfun": 2 * MOST_STEPS, "ftol": LEAST_GAIN}
-    result = minimize(objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options=options)
-    return moved(result.x)
+    def penalty(self, point: Floats) -> float:
+        return float((point[2:] ** 2).sum()) / (2 * self.width**2)
+
+    def next_point(self, point: Floats, quadratic: _Quadratic) -> Floats:
+        """It also brings the width up to date."""
+        lowest, highest = self.C_limits
+        is_at_limit = point[0] >= highest if quadratic.gradient[0] < 0 else point[0] <= lowest
+        for _ in range(WIDTH_ROUNDS):
+            prior = np.append([0, 0], np.full(len(point) - 2, self.width**-2))
+            precisions = prior + self.damping
+            precisions[0] += HELD_STILL * is_at_limit
+            move, self.determined = quadratic.step(prior * point, precisions)
+            squares = ((point + move)[2:] ** 2).sum()
+            self.width = float(np.clip(np.sqrt(squares / max(self.determined, 1)), NARROWEST, WIDEST))
+        moved = point + move
+        moved[0] = np.clip(moved[0], lowest, highest)
+        return moved
+
+    def learn(self, log_C: float, progress: Progress) -> Relevance:
+        point = np.zeros(2 + self.sample.X.shape[1])
+        point[0] = np.clip(LOG_10 * log_C, *self.C_limits)
+        evidence = self.evidence_at(point)
+        loss, quadratic = evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(point)))
+        for trial in range(MOST_TRIALS):
+            progress.show(trial / MOST_TRIALS, f"one gamma a feature, {trial} trials")
+            moved = self.next_point(point, quadratic)
+            penalty_rise = self.penalty(moved) - self.penalty(point)
+            promised = -(quadratic.rise(moved - point) + penalty_rise)
+            if 0 <= promised < LEAST_GAIN * len(self.targets):
+                break
+            try:
+                evidence = self.evidence_at(moved)
+                gained = loss - evidence.loss - penalty_rise
+            except np.linalg.LinAlgError:
+                gained = -math.inf
+            if gained > 0:
+                point, loss, quadratic = moved, evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(moved)))
+            kept_promise = gained > max(promised, 0) / 4
+            self.damping = (
+                max(self.damping / DAMPING_STEP, LEAST_DAMPING) if kept_promise else self.damping * DAMPING_STEP
+            )
+        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined)
+
+
+def learn_gammas(sample: Sample, kernel: DistanceKernel, log_C: float, bias: str, progress: Progress) -> Relevance:
+    """From the best shared gamma, and its C as in a position."""
+    targets = sample.normalized_targets(centred=bias == "free").values
+    targets = targets[targets.any(axis=1)]  # a constant one is infinitely likely, whatever the kernel
+    unchanged = Relevance(kernel, log_C, 0)
+    if not len(targets):
+        return unchanged
+    try:
+        return _Learner(replace(sample, X=dense(sample.X)), kernel, targets, bias).learn(log_C, progress)
+    except np.linalg.LinAlgError:
+        return unchanged

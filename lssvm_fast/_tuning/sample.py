@@ -1,7 +1,7 @@
 """The rows that a search sees."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,18 @@ DOMINANT_SHARE = 0.05  # of the total weight, must lie beyond that before any vo
 
 def evenly_spaced(count: int, among: int) -> Indices:
     return np.arange(count) * among // max(count, 1)
+
+
+class Normalized(NamedTuple):
+    """Targets of size about 1."""
+
+    values: Floats
+    means: Floats
+    scales: Floats
+
+    def restored(self, outputs: Floats) -> Floats:
+        """In the targets' own units."""
+        return outputs * self.scales[:, None] + self.means[:, None]
 
 
 @dataclass(frozen=True)
@@ -63,9 +75,21 @@ class Sample:
         """As `HeldOut` has it."""
         return None if self.codes is None or not self.folds else classes_taught(self.folds, self.codes)
 
-    def normalized_targets(self, centred: bool) -> tuple[Floats, Floats, Floats]:
-        """Targets of size about 1, with their means and their scales."""
-        return normalize_rows(self.targets, shares_of(self.votes) if centred else None)
+    @lazy
+    def mean_vote(self) -> float:
+        return float(self.votes.mean())
+
+    @lazy
+    def every_row(self) -> Indices:
+        return np.arange(self.size)
+
+    @lazy
+    def tested_rows(self) -> Indices:
+        """Those of each fold in turn."""
+        return self.every_row if self.folds is None else np.concatenate([fold.test for fold in self.folds])
+
+    def normalized_targets(self, centred: bool) -> Normalized:
+        return Normalized(*normalize_rows(self.targets, shares_of(self.votes) if centred else None))
 
     def rows(self, index: Indices, against: Indices | None = None) -> Rows:
         """As X for a model that is trained on the rows `against`, or on these themselves."""

@@ -1,4 +1,4 @@
-"""Choosing C and gamma by held-out error. axes.py says what a position is."""
+"""Choosing C and gamma by one validator's held-out error. axes.py says what a position is."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,18 @@ import numpy as np
 
 from lssvm_fast._kernels import Kernel
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning.axes import LOW, MOST_ROUNDING, RADIUS_AFTER_SCAN, RADIUS_AFTER_START, USUAL_HIGH, Axes, Trial
+from lssvm_fast._tuning.axes import (
+    LOW,
+    MOST_ROUNDING,
+    RADIUS_AFTER_SCAN,
+    USUAL_HIGH,
+    Axes,
+    Lead,
+    Trial,
+    far_limits,
+    levelled,
+    multiplied,
+)
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.minimize import compass_search
@@ -18,11 +29,11 @@ from lssvm_fast._validation import Floats
 SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]  # both sides of the valley
 FIRST_NARROW_SCAN = 1.8  # a decade past the scan's narrowest kernel
 NEIGHBOUR_MARGIN = 0.5  # decades short of the gamma at which a row reaches only its nearest neighbour
-NEARBY = np.array([(0, 0), (0.4, 0), (0, 0.2), (0.3, -0.25)])  # more rows want a little more C, and a narrower kernel
-
-SCAN_ROWS = 1200  # a larger sample takes its start from a search on a third of its rows, at a 27th of the cost
-NEARLY_BEST = 1.15  # of that search's error: a dip that may turn out the best with all of the rows
+SCORER_STEPS = (1.0, 0.5, 0.25)  # decades
+GAMMA_STEPS = (0.3,)  # where each gamma is costly: within half of this, the error is seldom 1% above its least
 TYPICAL_TRIALS = 30  # for the progress bar
+ALL_SINGULAR = "The system is singular, or overflows, at every C and gamma that was tried. Use lower Cs."
+ONLY_C, ONLY_GAMMA = np.array([True, False]), np.array([False, True])
 
 
 class Space(NamedTuple):
@@ -33,6 +44,22 @@ class Space(NamedTuple):
     kernels: list[Kernel] | None = None
     has_strays_apart: bool = False  # the base's gamma is the robust rule's
     may_go_far: bool = True  # past the usual C. A final fit that is too large for a whole factor could not follow
+    learns_gammas: bool = False  # the base first gets a gamma for each feature, from the evidence
+
+    @property
+    def cells(self) -> list[tuple[Kernel | None, float | None]]:
+        """One search runs for each. None leaves that axis free."""
+        kernels: list[Kernel | None] = [None] if self.base.gamma_shapes_it else [self.base]
+        if self.kernels and self.base.uses_gamma:
+            kernels = [*self.kernels]
+        Cs: list[float | None] = [*self.Cs] if self.Cs else [None]
+        return list(product(kernels, Cs))
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether no axis is free."""
+        kernel, C = self.cells[0]
+        return kernel is not None and C is not None
 
 
 class Search:
@@ -45,15 +72,9 @@ class Search:
         self.space = space
         self.progress = progress
         self.trials: list[Trial] = []
+        self.leads: list[Lead | None] = []  # for each of the space's cells
         self._best_exact: tuple[Trial, HeldOut] | None = None
         self._refusal: ValueError | None = None
-
-        # One search runs for each pair of these. None leaves that axis free.
-        kernels: list[Kernel | None] = [None] if space.base.gamma_shapes_it else [space.base]
-        if space.kernels and space.base.uses_gamma:
-            kernels = [*space.kernels]
-        Cs: list[float | None] = [*space.Cs] if space.Cs else [None]
-        self._grid = list(product(kernels, Cs))
 
     @property
     def best(self) -> Trial:
@@ -77,19 +98,19 @@ class Search:
         if held.is_exact and (self._best_exact is None or trial.loss < self._best_exact[0].loss):
             self._best_exact = trial, held
 
-    def _try(self, position: Floats, kernel: Kernel | None, C: float | None) -> Trial:
-        """The position gives whichever of the kernel and C is None."""
+    def _try(self, position: Floats, kernel: Kernel | None, C: float | None, made: Kernel | None = None) -> Trial:
+        """The position gives whichever of the kernel and C is None. `made` is the former, if that is at hand."""
         is_searching = kernel is None or C is None
         multiple = 10 ** float(position[1]) if kernel is None else math.nan
-        trial = Trial(C or math.nan, kernel or self.space.base, multiple, position)
-        kernel = trial.kernel
+        trial = Trial(C or math.nan, kernel or self.space.base, multiple, position, self.sample.size)
+        kernel = made or trial.kernel
         if C is None:
             size = self.validator.diagonal_size(kernel) or 1.0
-            trial.C = 10 ** float(position[0]) / (float(self.sample.votes.mean()) * size)
+            trial.C = 10 ** float(position[0]) / (self.sample.mean_vote * size)
         self.trials.append(trial)
         self._evaluate(trial, kernel, may_be_rough=is_searching)
         if self.progress.shown:
-            expected = len(self._grid) * (TYPICAL_TRIALS if is_searching else 1)
+            expected = len(self.space.cells) * (TYPICAL_TRIALS if is_searching else 1)
             note = f"{self.sample.size:,} rows, {len(self.trials)} trials, best score {self.best.score:.4g}"
             self.progress.show(min(len(self.trials) / expected, 0.95), note)
         return trial
@@ -99,52 +120,86 @@ class Search:
         narrowest = 2 * math.log10(self.sample.size) / self.sample.X.shape[1] - NEIGHBOUR_MARGIN
         return np.array([*SCAN, *((1, multiple) for multiple in np.arange(FIRST_NARROW_SCAN, narrowest))])
 
-    def _search(self, kernel: Kernel | None, C: float | None, start: Floats | None) -> None:
-        axes = Axes(np.array([C is None, kernel is None]), lambda position: self._try(position, kernel, C))
-        if not axes.free.any():
-            axes.trial_at(np.empty(0))
-            return
-        high = USUAL_HIGH
-        if start is None:
-            best = axes.descend(self._scan(), high, RADIUS_AFTER_SCAN)
+    def _descend(self, axes: Axes, lead: Lead | None) -> None:
+        """By the smooth error, and then by any scorer."""
+        may_go_far = axes.free[0] and self.space.may_go_far
+        if lead is None:
+            best, high = axes.descend(self._scan(), USUAL_HIGH, RADIUS_AFTER_SCAN), USUAL_HIGH
+            if may_go_far:
+                best, high = axes.go_far(best, self.sample)
         else:
-            best = axes.descend(np.vstack([start[0] + NEARBY, start[1:]]), high, RADIUS_AFTER_START)
-        if C is None and self.space.may_go_far:
-            best, high = axes.go_far(best, start, self.sample)
-        if self.criterion.scorer:  # the smooth error has led close to its best
-            best = min(axes.seen.values(), key=lambda trial: trial.loss).position
-            compass_search(lambda point: axes.trial_at(point).loss, best[axes.free], LOW[axes.free], high[axes.free])
-        elif C is None:
+            high = far_limits(self.sample) if may_go_far else USUAL_HIGH
+            best = axes.follow(lead, high)
+        if self.criterion.scorer:
+            start = axes.best.position[axes.free]
+            compass_search(
+                lambda point: axes.trial_at(point).loss, start, LOW[axes.free], high[axes.free], SCORER_STEPS
+            )
+        elif axes.free[0]:
             axes.note_limit(best, high)
 
-    def _start_from_fewer_rows(self) -> Floats | None:
-        is_one_search = len(self._grid) == 1 and None in self._grid[0]
-        if self.sample.size <= SCAN_ROWS or not is_one_search:
-            return None
-        fewer = self.sample.at_most(self.sample.size // 3)
-        if fewer is self.sample:
-            return None
-        smaller = Search(self.validator.on(fewer), replace(self.criterion, scorer=None), self.space, self.progress)
-        smaller.explore()
-        best_in_decade: dict[int, Floats] = {}  # of gamma
-        for trial in sorted(smaller.trials, key=lambda trial: trial.error):
-            if trial.error <= NEARLY_BEST * smaller.best.error:
-                best_in_decade.setdefault(round(trial.position[1]), trial.position)
-        return np.array(list(best_in_decade.values()))
+    def _best_at_kernel(self, position: Floats, kernel: Kernel | None, C: float | None) -> Trial:
+        made = kernel or multiplied(self.space.base, 10 ** float(position[1]))
+        if C is not None:
+            return self._try(position, kernel, C, made)
+        axes = Axes(ONLY_C, lambda along: self._try(np.array([along[0], position[1]]), kernel, None, made))
+        self._descend(axes, None)
+        return axes.best
 
-    def explore(self, start: Floats | None = None) -> None:
-        """`start` has a row for each promising position, the best first."""
-        if start is None:
-            start = self._start_from_fewer_rows()
-        for kernel, C in self._grid:
-            self._search(kernel, C, start)
+    def _search(self, kernel: Kernel | None, C: float | None, lead: Lead | None) -> Lead | None:
+        if kernel is not None and C is not None:
+            self._try(np.zeros(2), kernel, C)
+            return None
+        if kernel is None and self.validator.is_quick_over_C:
+            axes = Axes(ONLY_GAMMA, lambda position: self._best_at_kernel(position, None, C))
+            if lead is None:
+                axes.descend(self._scan(), USUAL_HIGH, RADIUS_AFTER_SCAN)
+            else:
+                start = lead.positions[0, 1:]
+                compass_search(lambda point: axes.trial_at(point).loss, start, LOW[1:], USUAL_HIGH[1:], GAMMA_STEPS)
+        else:
+            axes = Axes(np.array([C is None, kernel is None]), lambda position: self._try(position, kernel, C))
+            self._descend(axes, lead)
+        return axes.lead()
+
+    def explore(self, leads: list[Lead | None] | None = None) -> None:
+        """`leads` are those of another search of the same space."""
+        cells = self.space.cells
+        pairs = zip(cells, leads or [None] * len(cells), strict=True)
+        self.leads = [self._search(kernel, C, lead) for (kernel, C), lead in pairs]
+
+    def explore_C(self, trial: Trial) -> None:
+        """At the kernel of another search's trial."""
+        kernel = trial.family if math.isnan(trial.multiple) else None
+        Cs: list[float | None] = [*self.space.Cs] if self.space.Cs else [None]
+        for C in Cs:
+            self._best_at_kernel(trial.position, kernel, C)
+
+    def confirms(self, other: "Search", least_share: float) -> bool:
+        """Try the other's choice in full precision, and take it over unless that shows the other to be a poor guide.
+
+        It is one if the true error is under `least_share` of its own, or over the inverse of that.
+        """
+        theirs = other.best
+        ours = replace(theirs)
+        self._evaluate(ours, ours.kernel, may_be_rough=False)
+        smaller, larger = sorted([ours.error, theirs.error])
+        if not (math.isfinite(ours.score - theirs.score) and smaller >= least_share * larger):
+            self._best_exact = None
+            return False
+        self.trials, self.leads = [ours, *levelled(other.trials, theirs, ours)], other.leads
+        return True
+
+    def require_success(self) -> None:
+        if self.best.score == -math.inf and self._refusal:
+            raise self._refusal
+        if self.best.error == math.inf:
+            raise ValueError(ALL_SINGULAR)
 
     def conclude(self) -> tuple[Trial, HeldOut]:
         """The best trial and its held-out outputs, in full precision."""
         while not self.best.is_exact:
             self._evaluate(self.best, self.best.kernel, may_be_rough=False)
-        if self._best_exact is None and self._refusal:
-            raise self._refusal
-        if self._best_exact is None or self._best_exact[0].error == math.inf:
-            raise ValueError("The system is singular, or overflows, at every C and gamma that was tried. Use lower Cs.")
+        self.require_success()
+        assert self._best_exact is not None
         return self._best_exact

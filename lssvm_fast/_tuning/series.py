@@ -8,6 +8,7 @@ a sorted or a designed table has those.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -132,21 +133,25 @@ def _spaced(among: int, count: int) -> Indices:
 
 
 @np.errstate(all="ignore")
-def time_order(X: Rows, targets: Floats) -> TimeOrder | None:
-    """None unless the rows are windows of a series. `targets` has a column for each quantity, and none for classes."""
-    size = X.shape[0]
+def time_order(shape: tuple[int, int], targets: int, read: Callable[[slice], tuple[Rows, Floats]]) -> TimeOrder | None:
+    """None unless the rows are windows of a series.
+
+    `read` gives some rows of X, and of the `targets`: a column for each quantity, and none for classes.
+    """
+    size, width = shape
     if size < LEAST_ROWS:
         return None
-    features = min(X.shape[1], MOST_COLUMNS)
-    columns = _spaced(X.shape[1], features)
-    outputs = _spaced(targets.shape[1], min(targets.shape[1], MOST_CHECKS))
+    features = min(width, MOST_COLUMNS)
+    columns = _spaced(width, features)
+    outputs = _spaced(targets, min(targets, MOST_CHECKS))
     stretches = min(max(int(STRETCHES_PER_ENTRY * size**2), LEAST_STRETCHES), MOST_STRETCHES)
     reach = min(MOST_SHIFT, size // 3, stretches // (2 * (features + len(outputs))))
     found = None
     for share in PLACES:
         middle = int(share * (size - STRETCH))
-        rows = slice(max(middle - reach, 0), middle + reach + STRETCH + 1)
-        steps = np.diff(np.hstack([dense(X[rows][:, columns]), targets[rows, outputs]]), axis=0)
+        rows = slice(max(middle - reach, 0), min(middle + reach + STRETCH + 1, size))
+        X, y = read(rows)
+        steps = np.diff(np.hstack([dense(X[:, columns]), y[:, outputs]]), axis=0)
         count = min(MOST_PROBES, MOST_COLUMNS // features, size // LEAST_ROWS)
         probes = middle - rows.start + STRETCH // 2 * (np.arange(count) - count // 2)
         evidence = _Evidence(steps, probes[(probes >= 0) & (probes <= len(steps) - STRETCH)], features)

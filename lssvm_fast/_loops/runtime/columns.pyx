@@ -3,10 +3,10 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport qsort
 
-from lssvm_fast._loops.runtime.arrays cimport address, doubles, positions
+from lssvm_fast._loops.runtime.arrays cimport doubles, positions
+from lssvm_fast._loops.runtime.table cimport Table, sign, table_of
 
 cnp.import_array()
 
@@ -20,91 +20,6 @@ cdef double GAP = 3.05
 cdef double FEW_BELOW = 10  # with only so many rows below it, a gap can be chance, and must be twice as wide
 cdef double TALL_PILE = 4, APART = 2  # times the count and the deviation of a value inside it: such a pile is strays
 cdef double NORMAL_RATIO = 1.2533  # of a normal variable's standard deviation to its mean absolute deviation
-
-
-# Distinct rows
-
-cdef struct Table:
-    const double* values
-    const int32_t* indices  # NULL if it is dense
-    const int64_t* starts
-    Py_ssize_t features
-
-
-cdef Table table_of(shape, values, structure) except *:
-    """`structure` is (indices, row starts) of canonical CSR, or None."""
-    cdef Py_ssize_t size = shape[0] * shape[1]
-    cdef Table X = Table(NULL, NULL, NULL, shape[1])
-    if structure is not None:
-        X.starts = <int64_t*>address(structure[1], cnp.NPY_INT64, shape[0] + 1)
-        size = X.starts[<Py_ssize_t>shape[0]]
-        X.indices = <int32_t*>address(structure[0], cnp.NPY_INT32, size)
-    X.values = doubles(values, size)
-    return X
-
-
-cdef inline int sign(double value) noexcept nogil:
-    return (value > 0) - (value < 0)
-
-
-cdef int compare_sparse(const Table* X, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    cdef Py_ssize_t i = X.starts[a], j = X.starts[b], column_a, column_b
-    cdef double difference = 0
-    while difference == 0 and (i < X.starts[a + 1] or j < X.starts[b + 1]):
-        column_a = X.indices[i] if i < X.starts[a + 1] else X.features
-        column_b = X.indices[j] if j < X.starts[b + 1] else X.features
-        if column_a <= column_b:
-            difference += X.values[i]
-            i += 1
-        if column_b <= column_a:
-            difference -= X.values[j]
-            j += 1
-    return sign(difference)
-
-
-cdef inline int compare(const Table* X, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    """By the first column in which rows a and b differ."""
-    cdef Py_ssize_t k
-    if X.indices:
-        return compare_sparse(X, a, b)
-    for k in range(X.features):
-        if X.values[a * X.features + k] != X.values[b * X.features + k]:
-            return sign(X.values[a * X.features + k] - X.values[b * X.features + k])
-    return 0
-
-
-cdef Py_ssize_t sort_distinct(const Table* X, Py_ssize_t* rows, Py_ssize_t count, Py_ssize_t* spare) noexcept nogil:
-    """A merge sort that keeps one of any equal rows. It returns how many are left."""
-    if count < 2:
-        return count
-    cdef Py_ssize_t half = count // 2, i = 0, j = half, kept = 0
-    cdef Py_ssize_t left_end = sort_distinct(X, rows, half, spare)
-    cdef Py_ssize_t right_end = half + sort_distinct(X, rows + half, count - half, spare)
-    cdef int order
-    while i < left_end or j < right_end:
-        if i < left_end and j < right_end:
-            order = compare(X, rows[i], rows[j])
-        else:
-            order = -1 if i < left_end else 1
-        spare[kept] = rows[i] if order <= 0 else rows[j]
-        kept += 1
-        i += order <= 0
-        j += order >= 0
-    for i in range(kept):
-        rows[i] = spare[i]
-    return kept
-
-
-def distinct_rows(shape, values, structure=None):
-    """One place of each distinct row, in dictionary order."""
-    cdef Py_ssize_t count = shape[0]
-    cdef Table X = table_of(shape, values, structure)
-    rows, spare = np.arange(count), np.zeros(count, np.intp)
-    cdef Py_ssize_t* row = positions(rows, count)
-    cdef Py_ssize_t* room = positions(spare, count)
-    with nogil:
-        count = sort_distinct(&X, row, count, room)
-    return rows[:count]
 
 
 # One column

@@ -29,16 +29,11 @@ cdef void exponential(Entries entries, double gamma, const double* parameters) n
         store_back(&entries, x)
 
 
-cdef void matern(Entries entries, double gamma, const double* parameters) noexcept nogil:
-    """(1 + a t + b t²) exp(−t), for t² = 4 nu gamma m"""
-    cdef double nu = parameters[0]
-    cdef vec a = splat(0), b = splat(0)  # for nu = 1/2
-    if nu == 1.5:
-        a = splat(1)
-    elif nu == 2.5:
-        a = splat(1)
-        b = splat(1 / 3.0)
+cdef inline void matern_terms(Entries entries, double gamma, double nu, double inverse, double constant, double linear,
+                              double quadratic) noexcept nogil:
+    """exp(−t) times inverse / t, or else times constant + linear t + quadratic t²; for t² = 4 nu gamma m"""
     cdef vec farthest = splat(1e6)  # a t² at which exp(−t) is 0, and its polynomial still finite
+    cdef vec nearest = splat(1e-15)  # a t whose inverse stands for infinity
     cdef vec t[GROUP]
     cdef vec x[GROUP]
     cdef int c
@@ -48,8 +43,29 @@ cdef void matern(Entries entries, double gamma, const double* parameters) noexce
             x[c] = t[c]
         decay(x, 1)
         for c in range(GROUP):
-            x[c] *= splat(1) + t[c] * (a + t[c] * b)
+            if inverse:
+                x[c] *= splat(inverse) / larger(t[c], nearest)
+            else:
+                x[c] *= splat(constant) + t[c] * (splat(linear) + t[c] * splat(quadratic))
         store_back(&entries, x)
+
+
+cdef void matern(Entries entries, double gamma, const double* parameters) noexcept nogil:
+    cdef double nu = parameters[0]
+    cdef double linear = 0 if nu == 0.5 else 1
+    cdef double quadratic = 1 / 3.0 if nu == 2.5 else 0
+    matern_terms(entries, gamma, nu, 0, 1, linear, quadratic)
+
+
+cdef void matern_decline(Entries entries, double gamma, const double* parameters) noexcept nogil:
+    """How fast `matern` falls with gamma m."""
+    cdef double nu = parameters[0]
+    if nu == 0.5:
+        matern_terms(entries, gamma, nu, 1, 0, 0, 0)
+    elif nu == 1.5:
+        matern_terms(entries, gamma, nu, 0, 3, 0, 0)
+    else:
+        matern_terms(entries, gamma, nu, 0, 5 / 3.0, 5 / 3.0, 0)
 
 
 cdef void polynomial(Entries entries, double gamma, const double* parameters) noexcept nogil:
@@ -93,6 +109,7 @@ cdef object exported(Formula formula):
 FORMULAS = {
     "exponential": exported(exponential),
     "matern": exported(matern),
+    "matern_decline": exported(matern_decline),
     "polynomial": exported(polynomial),
     "sigmoid": exported(sigmoid),
 }

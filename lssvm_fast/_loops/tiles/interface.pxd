@@ -105,6 +105,8 @@ cdef struct Tiles:
     # packing.pxi and kernel_tiles.pxi
     void (*pack)(Packed* packed, Selection rows) noexcept nogil
     void (*evaluate)(const KernelSpec* spec, Packed* packed, Selection columns, void* tile) noexcept nogil
+    void (*add_terms)(void* out, const void* weights, Py_ssize_t columns, const void* left, const void* right,
+                      Py_ssize_t features, bint absolute) noexcept nogil
     # matrix_tiles.pxi
     void (*multiply)(void* tile, const void* left, const void* right, Py_ssize_t depth, Py_ssize_t rows,
                      Py_ssize_t columns, Update update) noexcept nogil

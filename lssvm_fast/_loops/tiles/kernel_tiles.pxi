@@ -211,3 +211,41 @@ cdef void evaluate(const KernelSpec* spec, Packed* packed, Selection others, voi
         spec.formula(Entries(tile=tile, rows=rows, columns=columns, row=0, column=0), spec.gamma, spec.parameters)
     if not packed.unpadded:
         clear_padding(<real*>tile, rows, others.count)
+
+
+cdef inline void add_terms_of(bint absolute, real* out, const real* weights, Py_ssize_t columns, const real* left,
+                              const real* right) noexcept nogil:
+    """For one feature, and a group of vectors of rows."""
+    cdef vec totals[GROUP]
+    cdef vec own[GROUP]
+    cdef vec difference, term
+    cdef Py_ssize_t c, s
+    for s in range(GROUP):
+        totals[s] = splat(0)
+        own[s] = load(left + s * LANES)
+    for c in range(columns):
+        for s in range(GROUP):
+            difference = own[s] - splat(right[c])
+            if absolute:
+                term = magnitude(difference)
+            else:
+                term = difference * difference
+            totals[s] += load(weights + c * PANEL + s * LANES) * term
+    for s in range(GROUP):
+        store(out + s * LANES, load(out + s * LANES) + totals[s])
+
+
+cdef void add_terms(void* out, const void* weights, Py_ssize_t columns, const void* left, const void* right,
+                    Py_ssize_t features, bint absolute) noexcept nogil:
+    """out[r, f] += Σ weights[r, c] · |left[r, f] − right[c, f]|ᵖ over the columns c, for p of 1 or 2."""
+    cdef Py_ssize_t f, at, top = 0
+    while top < PANEL:
+        for f in range(features):
+            at = f * PANEL + top
+            if absolute:
+                add_terms_of(True, <real*>out + at, <const real*>weights + top, columns, <const real*>left + at,
+                             <const real*>right + f * PANEL)
+            else:
+                add_terms_of(False, <real*>out + at, <const real*>weights + top, columns, <const real*>left + at,
+                             <const real*>right + f * PANEL)
+        top += GROUP * LANES

@@ -195,11 +195,11 @@ cdef class SymmetricMatrix(Operator):
             raise ValueError("The matrices differ in size.")
         self.array += other.array
 
-    def add_outer(self, Matrix factor not None, bint subtract=False):
-        """Add or subtract factor · factorᵀ."""
+    def add_outer(self, Matrix factor not None, bint subtract=False, bint upper=False):
+        """Add or subtract factor · factorᵀ. `upper` says that the factor is upper triangular."""
         self.check_fit(factor, factor.layout.rows)
         with nogil:
-            check(add_outer(&self.layout, &factor.layout, subtract))
+            check(add_outer(&self.layout, &factor.layout, subtract, 0, upper))
 
     def add_gram(self, Matrix factor not None, row_scale):
         """Add factorᵀ · diag(row_scale)² · factor."""

@@ -54,7 +54,8 @@ cdef inline Py_ssize_t square_side(const Tiles* tiles, Py_ssize_t panels, Py_ssi
 
 cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssize_t count,
                       bint transposed) noexcept nogil
-cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*) noexcept nogil
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=*,
+                   bint upper=*) noexcept nogil
 cdef int transpose(const Layout* source, const Layout* target, const double* row_scale=*) noexcept nogil
 cdef int squared_norms(const Layout* matrix, Py_ssize_t first, double* out) noexcept nogil
 cdef int clear(const Layout* matrix) noexcept nogil

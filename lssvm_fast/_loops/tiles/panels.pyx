@@ -82,6 +82,7 @@ cdef struct Outer:
     Py_ssize_t side  # a task is a square of so many tiles each way
     Py_ssize_t squares  # each way
     Update update, on_diagonal
+    bint upper
 
 
 cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nogil:
@@ -89,7 +90,8 @@ cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nog
     cdef const Layout* triangle = job.triangle
     cdef Py_ssize_t top = job.skipped + (job.squares - 1 - index // job.squares) * job.side
     cdef Py_ssize_t left = job.skipped + index % job.squares * job.side
-    cdef Py_ssize_t panel, block, depth, k = 0
+    cdef Py_ssize_t panel, block, depth
+    cdef Py_ssize_t k = top * PANEL if job.upper else 0
     while k < job.factor.columns:
         depth = min(job.factor.columns - k, triangle.tiles.blocks.depth)
         for panel in range(top, min(top + job.side, panels_for(triangle.rows))):
@@ -105,12 +107,16 @@ cdef int add_outer_square(void* data, Py_ssize_t index, int worker) noexcept nog
     return OK
 
 
-cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=0) noexcept nogil:
-    """triangle ± factor · factorᵀ, but for the first `skipped` panels and blocks of columns."""
+cdef int add_outer(const Layout* triangle, const Layout* factor, bint subtract, Py_ssize_t skipped=0,
+                   bint upper=False) noexcept nogil:
+    """triangle ± factor · factorᵀ, but for the first `skipped` panels and blocks of columns.
+
+    `upper` says that the factor is zero to the left of its diagonal, which saves two thirds of the work.
+    """
     cdef Py_ssize_t panels = panels_for(triangle.rows) - skipped
     cdef int workers = workers_for(0.25 * panels * panels * TILE * factor.columns)
     cdef Py_ssize_t side = square_side(triangle.tiles, panels, pieces(panels, 2), workers)
-    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), ADD, ADD_LOWER)
+    cdef Outer job = Outer(triangle, factor, skipped, side, pieces(panels, side), ADD, ADD_LOWER, upper)
     if subtract:
         job.update = SUBTRACT
         job.on_diagonal = SUBTRACT_LOWER

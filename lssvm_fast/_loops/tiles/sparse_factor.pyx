@@ -11,6 +11,9 @@ only a few of them predict. Here the rows go in groups, and each group has its o
 
 So W = G F, and (F Fᵀ + R)⁻¹ ≈ Gᵀ (W Wᵀ + I)⁻¹ G. The rows of G and W are in the order of the groups.
 """
+import numpy as np
+
+from cython cimport floating
 from libc.string cimport memcpy, memset
 
 from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions, release
@@ -28,6 +31,7 @@ from lssvm_fast._loops.tiles.sweeps cimport Kernel, fill
 
 cdef enum:
     NOT_DEFINITE = 1  # a task's code that ends the job, and is no error
+    PARTIAL_SUMS = 8  # side by side, which the compiler can put in vectors
 
 cdef double READ_COST = 8  # multiply-adds that take as long as reading one entry of G
 
@@ -179,6 +183,62 @@ cdef int product(const Groups* groups, const double* x, double* out, Py_ssize_t 
     return code
 
 
+cdef inline void add_squares(const Group* group, const floating* entries, double* out) noexcept nogil:
+    """Of each column of one panel of the group."""
+    cdef const floating* column
+    cdef floating sums[PARTIAL_SUMS]
+    cdef Py_ssize_t c, r, k
+    for c in range(group.G.columns):
+        memset(sums, 0, sizeof(sums))
+        for r in range(PANEL // PARTIAL_SUMS):
+            column = entries + c * PANEL + r * PARTIAL_SUMS
+            for k in range(PARTIAL_SUMS):
+                sums[k] += column[k] * column[k]
+        for k in range(PARTIAL_SUMS):
+            out[group.members[c]] += sums[k]
+
+
+cdef struct Spreading:  # out = Gᵀ V
+    const Groups* groups
+    const Layout* V_transposed
+    const Layout* out_transposed
+
+
+cdef inline void scatter_columns(const floating* tile, const Py_ssize_t* index, Py_ssize_t count,
+                                 floating* panel) noexcept nogil:
+    cdef Py_ssize_t c, r
+    for c in range(count):
+        for r in range(PANEL):
+            panel[index[c] * PANEL + r] += tile[c * PANEL + r]
+
+
+cdef int spread_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    """64 columns of Gᵀ V. Groups share their neighbours, so the threads could not each take some of the groups."""
+    cdef const Spreading* job = <Spreading*>data
+    cdef const Layout* V = job.V_transposed
+    cdef char* out = tile_at(job.out_transposed, panel, 0)
+    cdef char* tile = <char*>allocate(TILE * V.tiles.itemsize)
+    cdef Py_ssize_t number, block, own, columns
+    cdef Group group
+    if not tile:
+        return NO_MEMORY
+    memset(out, 0, V.width * TILE * V.tiles.itemsize)
+    for number in range(job.groups.count):
+        group = group_at(job.groups, number)
+        for block in range(panels_for(group.G.columns)):
+            columns = rows_in(group.G.columns, block)
+            memset(tile, 0, TILE * V.tiles.itemsize)
+            for own in range(max(block - group.neighbours // PANEL, 0), panels_for(group.G.rows)):
+                V.tiles.multiply_across(tile, tile_at(V, panel, group.top // PANEL + own),
+                                        tile_at(&group.G, own, block), rows_in(group.G.rows, own), PANEL, columns, ADD)
+            if V.tiles.itemsize == sizeof(float):
+                scatter_columns(<float*>tile, group.members + block * PANEL, columns, <float*>out)
+            else:
+                scatter_columns(<double*>tile, group.members + block * PANEL, columns, <double*>out)
+    release(tile)
+    return OK
+
+
 cdef class SparseFactor:
     """`members` has each group's S in a line. Both its length and `height`, a group's rows, are multiples of 64."""
     cdef Matrix G
@@ -211,6 +271,35 @@ cdef class SparseFactor:
             release(job.scratch)
             check(code)
         return W if code == OK else None
+
+    def column_norms(self):
+        """The diagonal of Gᵀ G."""
+        norms = np.zeros(self.G.layout.rows)
+        cdef double* out = doubles(norms, len(norms))
+        cdef Py_ssize_t number, panel
+        cdef Group group
+        with nogil:
+            for number in range(self.groups.count):
+                group = group_at(&self.groups, number)
+                for panel in range(panels_for(group.G.rows)):
+                    if self.G.single:
+                        add_squares(&group, <float*>tile_at(&group.G, panel, 0), out)
+                    else:
+                        add_squares(&group, <double*>tile_at(&group.G, panel, 0), out)
+        return norms
+
+    def multiply_transposed(self, Matrix V not None):
+        """V becomes Gᵀ V."""
+        cdef Py_ssize_t size = V.layout.rows, rank = V.layout.columns
+        if size != self.G.layout.rows or V.single != self.G.single:
+            raise ValueError("The matrices differ in size or precision.")
+        cdef Matrix V_transposed = Matrix(rank, size, V.single), out_transposed = Matrix(rank, size, V.single)
+        cdef Spreading job = Spreading(&self.groups, &V_transposed.layout, &out_transposed.layout)
+        cdef int workers = workers_for(<double>size * rank * self.G.layout.columns)
+        with nogil:
+            check(transpose(&V.layout, &V_transposed.layout))
+            check(run_tasks(spread_panel, &job, panels_for(rank), workers))
+            check(transpose(&out_transposed.layout, &V.layout))
 
 
 cdef class Whitened(Operator):

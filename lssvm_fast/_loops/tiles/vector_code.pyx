@@ -46,6 +46,7 @@ table.itemsize = sizeof(real)
 table.blocks = BlockSizes(PANEL, PANEL, 1, PANEL)  # valid, until the measured ones are set
 table.pack = pack
 table.evaluate = evaluate
+table.add_terms = add_terms
 table.mirror = mirror
 table.export = export
 table.read_rows = read_rows

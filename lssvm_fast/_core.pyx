@@ -13,6 +13,7 @@ from lssvm_fast._loops.runtime.pool import place_helpers, shared_seconds
 from lssvm_fast._loops.runtime.rows import distinct_rows, row_hashes
 from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
+from lssvm_fast._loops.runtime.stretches import STRETCH, matching_stretches
 from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
 from lssvm_fast._loops.smo import SMO, PairSolver
 from lssvm_fast._loops.smo_paper import PaperSMO
@@ -33,13 +34,13 @@ from lssvm_fast._loops.tiles.sweeps import packed_columns
 __all__ = [
     "BATCH_VECTORS", "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal",
     "ForwardSelection", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE", "Operator", "OuterProduct",
-    "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "ShrinkingGram", "SparseFactor",
-    "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve", "advance_together", "all_finite",
-    "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide", "extremes",
-    "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set",
-    "instruction_sets", "inverse_root", "is_canonical", "known_state", "nearest_earlier", "normalize_rows",
-    "packed_columns", "place_helpers", "return_freed_memory", "row_hashes", "row_norms", "safe_centre",
-    "set_block_sizes", "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry",
-    "small_regression", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one", "terms_times_matrix",
-    "terms_times_vector",
+    "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH", "ShrinkingGram",
+    "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve", "advance_together",
+    "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide",
+    "extremes", "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner",
+    "instruction_set", "instruction_sets", "inverse_root", "is_canonical", "known_state", "matching_stretches",
+    "nearest_earlier", "normalize_rows", "packed_columns", "place_helpers", "return_freed_memory", "row_hashes",
+    "row_norms", "safe_centre", "set_block_sizes", "set_process_threads", "set_thread_count", "shared_seconds",
+    "size_and_asymmetry", "small_regression", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
+    "terms_times_matrix", "terms_times_vector",
 ]

@@ -27,6 +27,7 @@ ASYMMETRY = 1e-5  # of the largest entry: what a kernel that was computed in flo
 
 
 all_finite, extremes = _core.all_finite, _core.extremes
+matching_stretches, STRETCH = _core.matching_stretches, _core.STRETCH
 
 
 def dense(values: Any) -> Any:

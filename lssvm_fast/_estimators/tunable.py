@@ -14,13 +14,15 @@ from lssvm_fast._estimators.least_squares import TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
 from lssvm_fast._estimators.splitting import folds_within, given_splitter, time_splitter, untaught_class
 from lssvm_fast._exact import Settings
-from lssvm_fast._kernels import DistanceKernel, Kernel, takes_matrix
+from lssvm_fast._kernels import DistanceKernel, Kernel, Linear, takes_matrix
 from lssvm_fast._lazy import lazy
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._tuning import Criterion, Fold, Job, Merged, Sample, Space, Tuned, restricted, time_order
 from lssvm_fast._validation import Floats, Rows, check_flag, check_length, check_number, dense
 from lssvm_fast._warn import warn
+
+ROWS_PER_FEATURE = 20  # of a linear model, which then takes up only a twentieth of a typical row's own error
 
 KernelAt = Callable[[Any, Any, float], Kernel]  # from an item of `kernel`, a gamma and the least C
 ReadRows = Callable[[slice], tuple[Rows, Any]]  # some of the caller's X and y
@@ -59,6 +61,11 @@ class TunableModel(ExactModel):
             raise ValueError('kernel is an empty list, or one that has "precomputed", which makes X another thing.')
         return list(self.kernel)
 
+    def _is_narrow_linear(self, data: TrainingSet) -> bool:
+        """Such a model never forms K, and cannot recall a row from its near copy."""
+        rows, features = data.X.shape
+        return self._kernel_choices == [Linear.name] and rows >= ROWS_PER_FEATURE * features
+
     def _series_splitter(self, data: TrainingSet, read: ReadRows) -> Any:
         if takes_matrix(self.kernel):
             return None
@@ -68,7 +75,9 @@ class TunableModel(ExactModel):
             X, y = read(rows)
             return X, np.asarray(y, float).reshape(len(y), -1) if quantities else np.empty((len(y), 0))
 
-        order = time_order((data.given_rows, data.X.shape[1]), quantities, read_quantities)
+        rows, features = data.given_rows, data.X.shape[1]
+        entries = rows * (features if self._is_narrow_linear(data) else rows)
+        order = time_order((rows, features), quantities, read_quantities, entries)
         return order and time_splitter(order, data.given_rows)
 
     def _folds(

@@ -14,7 +14,7 @@ from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingModel
 from lssvm_fast._estimators.targets import codes_of
 from lssvm_fast._estimators.tunable import TunableModel
 from lssvm_fast._exact import WEIGHTINGS, LSSVMSolution, Settings, Workspace, solve_by_target
-from lssvm_fast._kernels import Linear, warn_if_identity
+from lssvm_fast._kernels import warn_if_identity
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import row_norms
 from lssvm_fast._machine import Budget
@@ -46,7 +46,6 @@ from lssvm_fast._tuning import (
 )
 from lssvm_fast._validation import Floats, Rows, check_choice, check_flag, check_number, check_rows, dense
 
-ROWS_PER_FEATURE = 20  # a linear model then moves by a twentieth of one row's error, on average
 SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
 # What one way of fitting leaves behind, and another would not replace.
 STALE = (
@@ -145,16 +144,11 @@ class _Tuned(TunableModel, StreamingModel):
 
         with threads, Progress(self.verbose, type(self).__name__) as progress:
             folds, budget = self._folds(X, y, groups, data, read, settings.budget)
-            merged = self._distinct_rows(data, folds, nearly=self._can_recall_rows(data))
+            merged = self._distinct_rows(data, folds, nearly=not self._is_narrow_linear(data))
             job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
             spaces = self._spaces(partial(self._make_kernel, merged.sample.X, merged.sample.sample_weights))
             self._search_and_solve(data, merged, spaces, job)
             progress.show(1, f"score {self.best_score_:.4g}")
-
-    def _can_recall_rows(self, data: TrainingSet) -> bool:
-        """A linear model with many rows for each feature gains nothing from a row's near copy."""
-        rows, features = data.X.shape
-        return not (self._kernel_choices == [Linear.name] and rows >= ROWS_PER_FEATURE * features)
 
     def _fit_sparse(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         limit = Budget.of(self.max_memory).limit

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from lssvm_fast._kernels.callables import callable_footprint, callable_operator
@@ -72,7 +72,8 @@ class Kernel(ABC):
         return False
 
     def with_gamma(self, gamma: Any) -> Self:
-        return replace(self, transform=replace(self.transform, gamma=gamma))
+        transform = InputTransform(gamma, self.transform.origin, self.transform.scales)
+        return type(self)(transform, **self.parameters)
 
     def with_origin(self, X: Rows) -> Self:
         """For a model whose coefficients sum to 0: the form that keeps the most digits on these rows."""

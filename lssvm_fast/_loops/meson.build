@@ -1,7 +1,8 @@
 modules = {
   '': ['cg', 'flr', 'flr_gram', 'flr_small', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
   'runtime': [
-    'arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'rows', 'scans', 'signals', 'votes',
+    'arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'rows', 'scans', 'signals',
+    'stretches', 'votes',
   ],
   'tiles': [
     'batches', 'cholesky', 'dispatch', 'gradient', 'gram', 'kernel', 'linear', 'matrices', 'neighbours', 'operators',

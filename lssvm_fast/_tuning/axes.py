@@ -98,7 +98,7 @@ class Axes:
         self._attempt = attempt
 
     def trial_at(self, point: Floats) -> Trial:
-        key = tuple(point.round(9).tolist())
+        key = tuple(round(coordinate, 9) for coordinate in point.tolist())
         if key not in self.seen:
             position = np.zeros(2)
             position[self.free] = point
@@ -128,7 +128,10 @@ class Axes:
 
     def follow(self, lead: Lead, high: Floats) -> Floats:
         """As `descend`, but another search has done the scanning and the hopping."""
-        starts = np.vstack([lead.positions[0] + FIRST_MOVES, lead.positions[1:]])[:, self.free]
+        starts = np.vstack([lead.positions[0] + FIRST_MOVES, lead.positions[1:]])
+        if lead.positions[0, 0] > LARGE_C:  # dips are narrow there, and an approximation misplaces them
+            return self.descend(starts, high, RADIUS_AFTER_START)
+        starts = starts[:, self.free]
         best = descend(self.loss, starts, LOW[self.free], high[self.free], RADIUS_AFTER_START, GAIN, lead.curvature)
         return self.trial_at(best).position
 

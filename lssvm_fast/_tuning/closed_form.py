@@ -12,7 +12,7 @@ from lssvm_fast._tuning.held_out import HeldOut, OperatorValidator
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats
 
-SINGLE_ROWS = 600  # with fewer, Python's overhead hides what float32 saves
+SINGLE_ROWS = 160  # with fewer, float32 saves less than the last trial in float64 costs
 SINGLE_CONDITION = 2e3  # up to this C · weight · |K|, float32's errors are well below the search's least gain
 LEAST_FOLDS = 5  # with fewer, fitting each fold is cheaper than the whole inverse and its blocks
 

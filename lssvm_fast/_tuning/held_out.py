@@ -33,12 +33,10 @@ class HeldOut:
     def segments(self, folds: list[Fold] | None, most: int) -> Indices:
         """For each output, a number below `most` that is the same throughout a fold, and for all of a row's outputs."""
         if folds is None:
-            fold_of = np.arange(len(self.rows))
-        else:
-            fold_of = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        fold_count = fold_of[-1] + 1
+            return np.arange(len(self.rows)) * min(most, len(self.rows)) // len(self.rows)
+        fold_of = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         _, firsts, places = np.unique(self.rows, return_index=True, return_inverse=True)
-        return fold_of[firsts][places] * min(most, fold_count) // fold_count
+        return fold_of[firsts][places] * min(most, len(folds)) // len(folds)
 
     def by_row(self, size: int) -> Floats:
         """Each row's mean output, a column for each target; NaN if it was never held out."""
@@ -107,13 +105,13 @@ class OperatorValidator(Validator):
     def _result(
         self, operator: KernelOperator, C: float, outputs: Floats, coef: Floats | None, is_exact: bool = True
     ) -> HeldOut:
-        """From outputs and coefficients for the normalised targets."""
+        """From outputs and coefficients for the normalised targets, which it uses up."""
         sample, targets = self.sample, self._targets
         rounding = 0.0
         if coef is not None:
             if self._is_delicate(operator, C):
                 floors = rounding_floor(operator, self.bias, shares_of(sample.weights), coef)
                 rounding = float((floors / (row_norms(targets.values, None) + ALMOST_ZERO)).max())
-            coef = coef * targets.scales[:, None]
+            coef = coef * targets.scales[:, None] if is_exact else None
         rows = sample.tested_rows
         return HeldOut(rows, targets.restored(outputs), sample.votes[rows], coef, is_exact, sample.is_taught, rounding)

@@ -68,7 +68,8 @@ class HeldErrors:
     def of(sample: Sample, held: HeldOut, folds: list[Fold] | None, C: float, bias: str) -> "HeldErrors":
         # The errors of a single fold are no more alike than any others.
         segments = held.segments(folds if folds and len(folds) > 1 else None, SEGMENTS)
-        chosen = np.argsort(segments, kind="stable")[evenly_spaced(min(len(segments), MOST_ROWS), len(segments))]
+        order = np.argsort(segments, kind="stable")
+        chosen = order[evenly_spaced(min(len(segments), MOST_ROWS), len(segments))]
         rows = held.rows[chosen]
         numbers, firsts = np.unique(segments[chosen], return_index=True)
         observations = float(sample.copies[rows].sum())
@@ -78,7 +79,7 @@ class HeldErrors:
         if folds:
             ends = np.cumsum([len(fold.test) for fold in folds])
             first_folds = [folds[number] for number in ends.searchsorted(chosen[firsts], side="right")]
-        tested = [held.rows[segments == number] for number in numbers]
+        tested = np.split(held.rows[order], segments[order].searchsorted(numbers[1:]))
         reference = Reference.of(sample, C, bias, list(zip(tested, first_folds, strict=True)))
         sizes = np.abs(sample.targets[:, rows] - held.outputs[:, chosen])
         return HeldErrors(rows, sizes, weights, observations, np.append(firsts, len(rows)), reference)

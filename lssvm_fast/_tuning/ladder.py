@@ -28,15 +28,17 @@ from lssvm_fast._tuning.search import Search, Space
 
 # Numbers of rows.
 LEAST_ROWS = 256  # a search on fewer says little about more
-APPROXIMATE_ROWS = 900  # from which a coarse scan and a few exact trials beat an exact scan
-SCAN_ROWS = 1200  # a larger sample is first searched on a third of its rows, at a 27th of the cost
+SCAN_ROWS = 1200  # a larger sample is scanned approximately, or on a third of its rows at a 27th of the cost
 FINE_ROWS = 2500  # from which the fine approximation takes under half of the exact time
 REFINED_ROWS = 4000  # a part of the rows that refines has this many, or a third if that is more
 EXACT_ROWS = 8000  # beyond, one inverse takes many seconds
 
 MOST_FEATURES = 4000  # of the primal, whose eigendecomposition then takes as long as that inverse
 MOST_WEIGHT_RATIO = 1e10  # an eigendecomposition loses as many digits
-LEAST_AGREEMENT = 0.75  # of two errors. Even at this share, refining exactly gained under 2% on the data sets tried
+# An approximation whose error is some share too large chooses a model that is up to about a sixth of that share worse
+# than the best. Exact trials mend that, but cost more with each row. So at FINE_ROWS this share is borne, and more
+# as the square of the rows.
+BORNE_EXCESS = 0.04
 OUTPUT_COPIES = 5  # of the held-out outputs: the best trial's, the latest's, and its errors on their way to a sum
 
 
@@ -79,7 +81,7 @@ def _for_every_C(sample: Sample, space: Space, bias: str, budget: Budget, has_ma
 
 
 def _approximations(sample: Sample, space: Space, bias: str, budget: Budget, is_exact: bool) -> list[Validator]:
-    if sample.folds is not None or not isinstance(space.base, DistanceKernel) or sample.size < APPROXIMATE_ROWS:
+    if sample.folds is not None or not isinstance(space.base, DistanceKernel) or sample.size <= SCAN_ROWS:
         return []
     details = [COARSE] if is_exact and sample.size <= FINE_ROWS else [COARSE, FINE]
     return [Approximate(sample, bias, detail) for detail in details if detail.bytes_for(sample.size) <= budget.left]
@@ -136,6 +138,7 @@ def judged(ladder: Ladder, search: Search) -> Search:
     last = Search(ladder.judge, search.criterion, search.space, search.progress)
     if not ladder.is_exact:  # to search by refits would take too long
         search.require_success()
-    if not last.confirms(search, LEAST_AGREEMENT if ladder.is_exact else 0):
+    borne = BORNE_EXCESS * (last.sample.size / FINE_ROWS) ** 2
+    if not last.confirms(search, least_share=1 / (1 + borne) if ladder.is_exact else 0):
         last.explore(search.leads)
     return last

@@ -37,10 +37,12 @@ def _terms(offsets: Floats) -> Floats:
 
 def _normal_matrix(terms: Floats, ridge: float, curvature: Floats | None) -> Floats:
     """A known `curvature` counts as an observation of each of the last coefficients."""
-    diagonal = np.full(terms.shape[1], ridge)
+    matrix = terms.T @ terms
+    diagonal = np.einsum("ii->i", matrix)  # a view
+    diagonal += ridge
     if curvature is not None:
         diagonal[-len(curvature) :] += TRUST_IN_CURVATURE
-    return terms.T @ terms + np.diag(diagonal)
+    return matrix
 
 
 def _model(offsets: Floats, rises: Floats, curvature: Floats | None) -> Floats:
@@ -71,7 +73,7 @@ def curvature_at_best(points: Floats, values: Floats) -> Floats | None:
 
 def descend(
     loss: Callable[[Floats], float],
-    starts: Iterable[Floats],
+    starts: Floats,
     low: Floats,
     high: Floats,
     radius: float,
@@ -82,7 +84,7 @@ def descend(
 
     With the `curvature_at_best` of a similar loss, only the slope is still to be found, which takes fewer points.
     """
-    points = np.array([np.clip(start, low, high) for start in starts])
+    points = np.clip(starts, low, high)
     values = np.array([loss(point) for point in points])
     doubts = 0
     for _ in range(MOST_STEPS):

@@ -24,24 +24,25 @@ def primal_bytes(sample: Sample, features: int) -> float:
 class FeatureFolds:
     """A sample's folds, for one set of features."""
 
-    def __init__(self, sample: Sample, features: Matrix, targets: Floats, bias: str) -> None:
+    def __init__(self, sample: Sample, features: Floats, targets: Floats, bias: str) -> None:
         self.sample = sample
         self.targets = targets
-        sums = Sums.of_no_rows(features.shape[1])
-        sums.add_rows(features, targets, sample.weights)
-        self._whole = RidgePath(sums, features, bias)
+        self._one_copy = sample.weights / sample.copies  # its weight
 
-        def sums_of(rows: Indices) -> Sums:
+        def sums_of(rows: Indices | slice) -> Sums:
             part = Sums.of_no_rows(features.shape[1])
-            part.add_rows(Matrix.from_array(features.rows(rows)), targets[:, rows], sample.weights[rows])
+            part.add_rows(Matrix.from_array(features[rows]), targets[:, rows], sample.weights[rows])
             return part
+
+        sums = sums_of(slice(None))
+        self._whole = RidgePath(sums, features, bias)
 
         def own_path(fold: Fold) -> RidgePath | None:
             """None where solving for the fold's own rows is less work."""
             if fold.train is None and len(fold.test) <= features.shape[1]:
                 return None
             trained = sums + -sums_of(fold.test) if fold.train is None else sums_of(fold.train)
-            return RidgePath(trained, Matrix.from_array(features.rows(fold.test)), bias)
+            return RidgePath(trained, features[fold.test], bias)
 
         self._folds = [(fold.test, own_path(fold)) for fold in sample.folds or ()]
 
@@ -50,7 +51,7 @@ class FeatureFolds:
         sample, whole = self.sample, self._whole
         residuals = self.targets - whole.outputs(C)
         if sample.folds is None:
-            return self.targets - whole.one_out_errors(C, residuals, sample.weights / sample.copies), residuals
+            return self.targets - whole.one_out_errors(C, residuals, self._one_copy), residuals
         outputs = [
             path.outputs(C)
             if path
@@ -70,8 +71,7 @@ class Primal(OperatorValidator):
         operator = self._operator(kernel)
 
         def build() -> FeatureFolds:
-            features = Matrix.from_array(dense(operator.linear_rows()))
-            return FeatureFolds(self.sample, features, self._targets.values, self.bias)
+            return FeatureFolds(self.sample, dense(operator.linear_rows()), self._targets.values, self.bias)
 
         outputs, residuals = self._once(kernel, "folds", build).outputs_and_residuals(C)
         return self._result(operator, C, outputs, coef=residuals * (C * self.sample.weights))

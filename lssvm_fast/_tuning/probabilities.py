@@ -1,17 +1,17 @@
 """Class probabilities from an LS-SVM's outputs: a softmax of slope · output + offset, with one slope for all."""
 
-from typing import Any
-
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
+from lssvm_fast._linalg import outer_product, solve_symmetric
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices
 
 LEAST_SLOPE = 1e-6  # held-out outputs of a useless model lean the wrong way, and must not turn it round
-GRADIENT_TOL = 1e-8  # about where float64 can no longer tell two losses apart
+LEAST_GAIN = 1e-15  # about where float64 can no longer tell two losses apart
+MOST_STEPS, MOST_HALVINGS = 100, 40  # Newton's method needs about five steps, and seldom a shorter one
+DAMPING = 1e-12  # of the curvature, which is 0 along equal moves of all offsets
 
 
 def probabilities(decisions: Floats) -> Floats:
@@ -21,44 +21,72 @@ def probabilities(decisions: Floats) -> Floats:
     return softmax(decisions, axis=1)
 
 
-def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[float, Floats]:
-    """The slope and the offsets. Both arrays have a row for each class; `truth` is weighted, and sums to 1."""
-    row_shares, priors = truth.sum(axis=0), truth.sum(axis=1)
-    # The optimiser needs few steps once the loss curves alike in each variable: the scores are standardised, and each
-    # offset is multiplied by the root of its class's share.
-    means = (scores * row_shares).sum(axis=1) if has_offsets else np.zeros(len(scores))
-    scores = scores - means[:, None]
-    spread = np.sqrt((scores * scores * row_shares).sum() / len(scores)) or 1.0
-    scores /= spread
-    units = np.sqrt(priors)
-    true_score = (truth * scores).sum()
+class _LogLoss:
+    """Σ share · log Σ exp(z) − Σ truth · z, for z = slope · score + offset. A point is the slope and then the offsets.
 
-    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-        """The loss is Σ share · log Σ exp(z) − Σ truth · z, for z = slope · score + offset."""
-        slope, offsets = point[0], point[1:] / units
-        z = slope * scores + offsets[:, None]
+    Both arrays have a row for each class. `truth` is weighted, and sums to 1.
+    """
+
+    def __init__(self, scores: Floats, truth: Floats) -> None:
+        self.scores = scores
+        self.shares = truth.sum(axis=0)
+        self.true_sums = np.append((truth * scores).sum(), truth.sum(axis=1))
+
+    def at(self, point: Floats) -> tuple[float, Floats]:
+        """With the probabilities."""
+        z = point[0] * self.scores + point[1:, None]
         largest = z.max(axis=0)
         powers = np.exp(z - largest)
         totals = powers.sum(axis=0)
-        loss = (row_shares * (np.log(totals) + largest)).sum() - slope * true_score - (priors * offsets).sum()
-        expected = powers * (row_shares / totals)
-        return loss, np.append((expected * scores).sum() - true_score, (expected.sum(axis=1) - priors) / units)
+        return (self.shares * (np.log(totals) + largest)).sum() - (self.true_sums * point).sum(), powers / totals
 
-    def descend(start: Floats, is_free: Any) -> Floats:
-        def objective(point: Floats) -> tuple[float, Floats]:
-            loss, gradient = loss_and_gradient(point)
-            return loss, gradient * is_free
+    def slopes(self, chances: Floats) -> tuple[Floats, Floats]:
+        """The gradient and the curvature: the mean and the covariance of (score, class), under the probabilities."""
+        weighted = chances * self.shares
+        deviations = self.scores - (chances * self.scores).sum(axis=0)
+        gradient = np.append((weighted * self.scores).sum(), weighted.sum(axis=1))
+        curvature = np.diag(gradient)
+        curvature[1:, 1:] -= outer_product(chances * np.sqrt(self.shares))
+        curvature[0, 1:] = curvature[1:, 0] = (weighted * deviations).sum(axis=1)
+        curvature[0, 0] = (weighted * deviations * deviations).sum()
+        return gradient - self.true_sums, curvature
 
-        # L-BFGS-B has bounds, but each of its steps wakes BLAS's threads, which then spin beside ours.
-        return minimize(objective, start, jac=True, method="BFGS", options={"gtol": GRADIENT_TOL}).x
+    def least(self, point: Floats, free: slice) -> Floats:
+        """By Newton's method. SciPy's minimisers take a tenth of a small tuned fit's time over this."""
+        loss, chances = self.at(point)
+        for _ in range(MOST_STEPS):
+            gradient, curvature = self.slopes(chances)
+            curvature = curvature[free, free] + DAMPING * np.eye(len(gradient[free]))
+            step = np.zeros(len(point))
+            step[free] = -solve_symmetric(curvature, gradient[None, free])[0]
+            if not -(gradient * step).sum() > LEAST_GAIN:
+                break
+            for _ in range(MOST_HALVINGS):
+                new_loss, chances = self.at(point + step)
+                if new_loss <= loss + LEAST_GAIN:
+                    break
+                step /= 2
+            else:
+                break
+            point, loss = point + step, new_loss
+        return point
 
-    base_rates = np.log(priors) * units * has_offsets
-    offsets_are_free = np.full(len(scores), has_offsets)
-    point = descend(np.append(1.0, base_rates), np.append(True, offsets_are_free))
+
+def _least_log_loss(scores: Floats, truth: Floats, has_offsets: bool) -> tuple[float, Floats]:
+    """The slope and the offsets."""
+    shares = truth.sum(axis=0)
+    means = (scores * shares).sum(axis=1) if has_offsets else np.zeros(len(scores))
+    scores = scores - means[:, None]
+    spread = np.sqrt((scores * scores * shares).sum() / len(scores)) or 1.0
+    loss = _LogLoss(scores / spread, truth)
+
+    base_rates = np.log(truth.sum(axis=1)) * has_offsets
+    end = None if has_offsets else 1
+    point = loss.least(np.append(1.0, base_rates), slice(0, end))
     if point[0] < LEAST_SLOPE * spread:  # the loss is convex, so the best slope that is allowed is the least
-        point = descend(np.append(LEAST_SLOPE * spread, base_rates), np.append(False, offsets_are_free))
+        point = loss.least(np.append(LEAST_SLOPE * spread, base_rates), slice(1, end))
     slope = float(point[0] / spread)
-    return slope, point[1:] / units - slope * means
+    return slope, point[1:] - slope * means
 
 
 def _softened(codes: Indices, counts: Floats) -> Floats:

@@ -13,10 +13,8 @@ feature. Leaving out the training rows E leaves them the errors (I − S[E, E] d
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
 
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import Matrix
 from lssvm_fast._sparse import Sums
 from lssvm_fast._validation import Floats, Indices
 
@@ -27,14 +25,14 @@ def _eigenvectors(gram: Floats) -> tuple[Floats, Floats]:
     """The values, and a row for each vector."""
     if not np.isfinite(gram).all():
         raise np.linalg.LinAlgError("The sums over the rows overflow.")
-    values, vectors = eigh(gram, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = np.linalg.eigh(gram)  # SciPy has a BLAS of its own, whose threads would spin beside NumPy's
     return np.maximum(values, 0), vectors.T
 
 
 class RidgePath:
     """The model of the rows that were summed, at the rows that have these features."""
 
-    def __init__(self, sums: Sums, features: Matrix, bias: str) -> None:
+    def __init__(self, sums: Sums, features: Floats, bias: str) -> None:
         gram, dots, feature_sums = sums.gram.to_array(), sums.dots[:-1], sums.dots[-1]
         self._constant_gain = 1 / sums.weight if bias == "free" else 0.0
         self._means = sums.targets * self._constant_gain
@@ -48,7 +46,7 @@ class RidgePath:
             self._values, vectors = _eigenvectors(gram - np.outer(feature_sums, centre))
             self._loads = (dots - np.outer(sums.targets, centre)) @ vectors.T
             offsets = -(vectors @ centre)
-        self._coordinates = features.product(vectors)  # a row for each eigenvector
+        self._coordinates = vectors @ features.T  # a row for each eigenvector
         self._coordinates += offsets[:, None]
 
     @lazy

@@ -9,7 +9,7 @@ from lssvm_fast._exact import shares_of
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import normalize_rows
 from lssvm_fast._tuning.folds import Fold, classes_taught, restricted
-from lssvm_fast._validation import Floats, Indices, Rows
+from lssvm_fast._validation import Floats, Indices, Rows, rows_at
 
 RARE_ROWS = 50  # that a subset keeps of each class, if it can: enough to tell how well the class is found
 RARE_SHARE = 1 / 4  # of a subset, at most, is given over to that
@@ -32,8 +32,10 @@ class Normalized(NamedTuple):
     scales: Floats
 
     def restored(self, outputs: Floats) -> Floats:
-        """In the targets' own units."""
-        return outputs * self.scales[:, None] + self.means[:, None]
+        """In the targets' own units. It works in place."""
+        outputs *= self.scales[:, None]
+        outputs += self.means[:, None]
+        return outputs
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Sample:
         """As X for a model that is trained on the rows `against`, or on these themselves."""
         if self.is_matrix:
             return self.X[np.ix_(index, index if against is None else against)]
-        return self.X[index]
+        return rows_at(self.X, index)
 
     def subset(self, index: Indices) -> "Sample":
         return Sample(

@@ -26,7 +26,8 @@ from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.minimize import compass_search
 from lssvm_fast._validation import Floats
 
-SCAN = [(0, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8), (2, 0.8)]  # both sides of the valley
+# Along the valley, and on both sides of it.
+SCAN = [(0, 0), (1, 0), (2, 0), (1, -0.7), (3, -0.7), (1, -1.5), (3.5, -1.5), (0.5, 0.8)]
 FIRST_NARROW_SCAN = 1.8  # a decade past the scan's narrowest kernel
 NEIGHBOUR_MARGIN = 0.5  # decades short of the gamma at which a row reaches only its nearest neighbour
 SCORER_STEPS = (1.0, 0.5, 0.25)  # decades

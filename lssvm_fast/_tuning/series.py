@@ -10,15 +10,13 @@ a sorted or a designed table has those.
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from lssvm_fast._kernels import RBF, InputTransform
-from lssvm_fast._validation import Floats, Indices, Rows, dense
+from lssvm_fast._validation import STRETCH, Floats, Indices, Rows, dense, matching_stretches
 
-STRETCH = 12  # steps; so many agree by chance only in columns of a few values, and `_holds_throughout` stops those
+# A stretch's dozen steps agree by chance only in columns of a few values, and `_holds_throughout` stops those.
 LEAST_ROWS = 2 * STRETCH
 LEAST_MOVES = 3  # in a stretch, and not all of one size: 0/1 columns match by chance, and sorted categories hardly move
 LEAST_MOVE = 0.02  # of a stretch's largest step; beside a jump, smaller ones would match anything
@@ -29,10 +27,10 @@ MANY_STEPS, SURE_AGREEMENT = 100, 0.8  # of fewer, the stretch itself is a large
 MOST_PROBES = 12  # stretches side by side, so that some are whole where rows were dropped
 
 # These bound the work, to a few percent of a search's.
-MOST_COLUMNS = 128
+MOST_COLUMNS, MOST_TARGETS = 128, 60
 MOST_SHIFT = 400  # a year of days
-LEAST_STRETCHES, STRETCHES_PER_ENTRY, MOST_STRETCHES = 8000, 1 / 16, 100_000  # of the kernel matrix
-MOST_CHECKS = 60
+LEAST_STRETCHES, STRETCHES_PER_ENTRY, MOST_STRETCHES = 8000, 1 / 16, 100_000
+MOST_MATCHES, MOST_CHECKS = 100_000, 60
 
 
 class TimeOrder(NamedTuple):
@@ -49,37 +47,35 @@ class _Match(NamedTuple):
     scale: float
 
 
+def _is_lively(stretches: Floats) -> Any:
+    """Whether each is too particular to match another by chance. Their steps are on the first axis."""
+    centred = stretches - stretches.sum(axis=0) / STRETCH
+    lengths = np.sqrt((centred * centred).sum(axis=0))
+    sizes = np.abs(stretches)
+    largest = sizes.max(axis=0)
+    is_move = (sizes >= LEAST_MOVE * largest) & (sizes > 0)
+    is_varied = np.where(is_move, sizes, np.inf).min(axis=0) < (1 - TOLERANCE) * largest
+    has_shape = (lengths > TOLERANCE * largest) & (lengths < np.inf)
+    return is_varied & has_shape & (is_move.sum(axis=0) >= LEAST_MOVES)
+
+
 def _matches(steps: Floats, probes: Indices) -> list[_Match]:
     """Of each column's stretches at the probes, with any column's stretch elsewhere. The least shifts come first."""
-    stretches = sliding_window_view(steps, STRETCH, axis=0)
-    centred = stretches - stretches.mean(axis=2, keepdims=True)  # so a steady trend matches nothing
-    lengths = np.sqrt(np.einsum("ijk,ijk->ij", centred, centred))
-    sizes = np.abs(stretches[probes])
-    largest = sizes.max(axis=2)
-    sizes[sizes < LEAST_MOVE * largest[:, :, None]] = 0
-    is_varied = np.where(sizes > 0, sizes, np.inf).min(axis=2) < (1 - TOLERANCE) * largest
-    is_lively = is_varied & (np.count_nonzero(sizes, axis=2) >= LEAST_MOVES) & (lengths[probes] > TOLERANCE * largest)
-    which_probes, sources = np.nonzero(is_lively)
-    tops = probes[which_probes]
+    width = steps.shape[1]
+    which_probes, sources = np.nonzero(_is_lively(steps[probes + np.arange(STRETCH)[:, None]]))
     if not len(sources):
         return []
-    shapes = centred / lengths[:, :, None]
-    shapes[~((lengths > 0) & (lengths < np.inf))] = 0
-
-    # This kernel is about 1 between equal shapes, and 0 between others.
-    likeness = RBF(InputTransform(TOLERANCE**-2)).operator(shapes[tops, sources], brief=True)
-    shapes = shapes.reshape(-1, STRETCH)
-    found = np.flatnonzero(likeness.cross_product(shapes, np.ones((1, len(sources)))).ravel() > 0.5)
-    places, which = np.nonzero(likeness.cross(shapes[found]) > 0.5)
-    rows, columns = np.divmod(found[places], steps.shape[1])
-    source, shifts = sources[which], rows - tops[which]
+    own_places, places, scales = matching_stretches(steps, probes[which_probes] * width + sources, TOLERANCE)
+    (tops, sources), (rows, columns) = np.divmod(own_places, width), np.divmod(places, width)
+    shifts = rows - tops
+    if not shifts.any():
+        return []
 
     # Several probes may find the same match.
-    keys = np.ravel_multi_index((np.abs(shifts), shifts > 0, source, columns), (len(steps), 2, *[steps.shape[1]] * 2))
+    keys = np.ravel_multi_index((np.abs(shifts), shifts > 0, sources, columns), (len(steps), 2, width, width))
     kept = np.unique(keys, return_index=True)[1]
-    kept = kept[shifts[kept] != 0][:MOST_STRETCHES]
-    scales = lengths[tops[which], source] / lengths[rows, columns]
-    return list(map(_Match, *(values[kept].tolist() for values in (source, columns, shifts, scales))))
+    kept = kept[shifts[kept] != 0][:MOST_MATCHES]
+    return list(map(_Match, *(values[kept].tolist() for values in (sources, columns, shifts, scales))))
 
 
 def _holds_throughout(steps: Floats, match: _Match, strictly: bool = False) -> bool:
@@ -129,29 +125,35 @@ class _Evidence:
 
 def _spaced(among: int, count: int) -> Indices:
     """With both ends, one of which is usually the newest lag."""
+    if count == among:
+        return np.arange(among)
     return np.linspace(0, among - 1, count).round().astype(np.intp)
 
 
 @np.errstate(all="ignore")
-def time_order(shape: tuple[int, int], targets: int, read: Callable[[slice], tuple[Rows, Floats]]) -> TimeOrder | None:
+def time_order(
+    shape: tuple[int, int], targets: int, read: Callable[[slice], tuple[Rows, Floats]], entries: int
+) -> TimeOrder | None:
     """None unless the rows are windows of a series.
 
-    `read` gives some rows of X, and of the `targets`: a column for each quantity, and none for classes.
+    `read` gives some rows of X, and of the `targets`: a column for each quantity, and none for classes. The fit will
+    work on about so many `entries`, which sets how far this looks.
     """
     size, width = shape
     if size < LEAST_ROWS:
         return None
     features = min(width, MOST_COLUMNS)
     columns = _spaced(width, features)
-    outputs = _spaced(targets, min(targets, MOST_CHECKS))
-    stretches = min(max(int(STRETCHES_PER_ENTRY * size**2), LEAST_STRETCHES), MOST_STRETCHES)
+    outputs = _spaced(targets, min(targets, MOST_TARGETS))
+    stretches = min(max(int(STRETCHES_PER_ENTRY * entries), LEAST_STRETCHES), MOST_STRETCHES)
     reach = min(MOST_SHIFT, size // 3, stretches // (2 * (features + len(outputs))))
     found = None
     for share in PLACES:
         middle = int(share * (size - STRETCH))
         rows = slice(max(middle - reach, 0), min(middle + reach + STRETCH + 1, size))
         X, y = read(rows)
-        steps = np.diff(np.hstack([dense(X[:, columns]), y[:, outputs]]), axis=0)
+        table = np.column_stack([dense(X if features == width else X[:, columns]), y[:, outputs]])
+        steps = np.subtract(table[1:], table[:-1], order="C")
         count = min(MOST_PROBES, MOST_COLUMNS // features, size // LEAST_ROWS)
         probes = middle - rows.start + STRETCH // 2 * (np.arange(count) - count // 2)
         evidence = _Evidence(steps, probes[(probes >= 0) & (probes <= len(steps) - STRETCH)], features)

@@ -25,7 +25,7 @@ from lssvm_fast._tuning.refits import affordable_folds
 from lssvm_fast._tuning.ridge_path import RidgePath
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
 from lssvm_fast._tuning.search import Search, Space
-from lssvm_fast._tuning.tuning import tune, with_plain_score
+from lssvm_fast._tuning.tuning import search_exact, tune, with_plain_score
 from lssvm_fast._validation import Floats, Indices
 
 PARTS = 5  # of the draw, some of which are held out in turn
@@ -58,7 +58,7 @@ class _RandomVectors(Validator):
         def build() -> FeatureFolds:
             operator = kernel.operator(sample.X[evenly_spaced(min(self.count, sample.size), sample.size)])
             return FeatureFolds(
-                sample, features_of(sample.X, operator, whitener_of(operator)), targets.values, self.bias
+                sample, features_of(sample.X, operator, whitener_of(operator)).to_array(), targets.values, self.bias
             )
 
         outputs, _ = self._once(kernel, "folds", build).outputs_and_residuals(C)
@@ -93,7 +93,7 @@ class _ChosenVectors(Validator):
         sums = sums_over(
             ((sample.X[rows], targets[:, rows], sample.weights[rows]) for rows in blocks), operator, whitener
         )
-        return RidgePath(sums, features_of(sample.X[fold.test], operator, whitener), trainer.request.bias)
+        return RidgePath(sums, features_of(sample.X[fold.test], operator, whitener).to_array(), trainer.request.bias)
 
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         paths = self._once(kernel, "paths", lambda: [self._path(kernel, fold) for fold in self.sample.folds or ()])
@@ -147,6 +147,11 @@ def _held_folds(sample: Sample, most_rows: int) -> list[Fold]:
 def tune_sparse(trainer: Trainer, merged: Merged, spaces: list[Space], job: Job) -> SparseChoice:
     """`merged` is of the trainer's draw."""
     bias, terms = trainer.request.bias, trainer.sizes.terms
+    if trainer.request.max_support is not None and trainer.draw.is_complete and merged.sample.size <= terms:
+        # Every row can be a vector, so this is the exact model, whose leave-one-out errors are known.
+        tuned = tune(merged.sample, [space._replace(may_go_far=False) for space in spaces], job, search_exact)
+        kernel = tuned.best.kernel
+        return SparseChoice(tuned, trainer.sum_rows(kernel, trainer.choose(kernel, tuned.C, terms)), None)
     folds = _held_folds(merged.sample, min(MOST_HELD, _rows_that_fit(job, terms, PARTS)))
 
     def method(sample: Sample, space: Space, job: Job) -> Tuned:
@@ -182,7 +187,9 @@ def _at_full_size(tuned: Tuned, summed: Summed, trainer: Trainer, merged: Merged
     sample = tuned.validator.sample
     rows = sample.tested_rows
     operator = summed.kernel.operator(trainer.draw.X[summed.chosen])
-    path = RidgePath(summed.sums, features_of(sample.X[rows], operator, summed.whitener), trainer.request.bias)
+    path = RidgePath(
+        summed.sums, features_of(sample.X[rows], operator, summed.whitener).to_array(), trainer.request.bias
+    )
     own_weights = (np.bincount(merged.places, trainer.draw.weights) / sample.copies)[rows]
     space = space._replace(base=tuned.best.family, may_go_far=False)
     search = Search(_AllRows(sample, trainer, path, own_weights), job.criterion, space, job.progress)

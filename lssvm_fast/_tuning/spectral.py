@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
 
 from lssvm_fast._exact import one_out_divisors
 from lssvm_fast._kernels import Kernel, KernelOperator
 from lssvm_fast._tuning.held_out import HeldOut, OperatorValidator
 from lssvm_fast._validation import Floats
 
-BYTES_PER_ENTRY = 28  # of K: itself, and LAPACK's work; then Q, its squares and its float32 copy
+BYTES_PER_ENTRY = 44  # of K: itself, LAPACK's copy and work, and Q
 SINGLE_TARGETS = 32  # from which the product with Q is most of a trial's time
 
 
@@ -36,7 +35,8 @@ class _Spectrum:
             K -= np.abs(operator.diagonal) @ shares or 1.0  # so the constant is the first eigenvector, and no other
         K *= root
         K *= root[:, None]
-        values, vectors = eigh(K.T, overwrite_a=True, check_finite=False, driver="evd")
+        values, vectors = np.linalg.eigh(K)
+        del K
         first = int(bias == "free")
         self.values = np.maximum(values[first:], 0)
         self.basis = vectors.T[first:]  # a row for each eigenvalue
@@ -71,4 +71,6 @@ class Spectral(OperatorValidator):
         single = may_be_rough and len(targets) >= SINGLE_TARGETS and not self._is_delicate(operator, Cs.max())
         coef = spectrum.coef(gains, single)
         divisors = one_out_divisors(gains @ spectrum.squares, 1 / (Cs * sample.weights), sample.copies)
-        return self._result(operator, Cs.max(), targets - coef / divisors, coef, is_exact=not single)
+        errors = coef / divisors
+        outputs = np.subtract(targets, errors, out=errors)
+        return self._result(operator, Cs.max(), outputs, coef, is_exact=not single)

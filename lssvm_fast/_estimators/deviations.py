@@ -53,6 +53,9 @@ class RegressorWithDeviations(LeastSquaresRegressor):
     def _note_system(self, C: Any, data: TrainingSet, trust: Floats | None = None) -> None:
         weights = None if extremes(data.weights) == (1, 1) else data.weights.copy()
         self._process = {"C": C, "bias": self.bias, "weights": weights, "trust": trust, "sparse": None}
+        if trust is not None:
+            self.weights_ = np.zeros(data.given_rows)
+            self.weights_[data.kept] = trust
 
     def _deviations(self, X: Rows) -> Floats:
         """A column for each target."""

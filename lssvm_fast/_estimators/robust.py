@@ -2,22 +2,18 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.deviations import RegressorWithDeviations
 from lssvm_fast._estimators.docstrings import EXACT, documented
 from lssvm_fast._estimators.exact import ExactModel
-from lssvm_fast._estimators.least_squares import TrainingSet
-from lssvm_fast._exact import SETTLED, WEIGHTINGS, Reweighted
-from lssvm_fast._kernels import Kernel, warn_if_identity
+from lssvm_fast._exact import SETTLED, WEIGHTINGS
+from lssvm_fast._kernels import warn_if_identity
 from lssvm_fast._progress import Progress
-from lssvm_fast._tuning import Merged, fit_robustly, merging_bytes
+from lssvm_fast._tuning import fit_robustly, merging_bytes
 from lssvm_fast._validation import check_choice, check_count, check_number
 from lssvm_fast._warn import warn
-
-MOST_REWEIGHTS = 300
 
 PARAMETERS = {
     'weighting: {"huber", "hampel", "logistic", "myriad"}': "How a row's weight falls as its residual grows.",
@@ -31,21 +27,8 @@ ATTRIBUTES = EXACT | {
 }
 
 
-class ReweightedRegressor(RegressorWithDeviations, ExactModel):
-    def _set_reweighted(self, fit: Reweighted, kernel: Kernel, C: float, merged: Merged, data: TrainingSet) -> None:
-        if fit.change > SETTLED:
-            message = f"The weights still changed by {fit.change:.2g} after max_reweights={fit.rounds} rounds."
-            warn(message, ConvergenceWarning)
-        trust = fit.weights[merged.places]
-        self.n_reweights_ = fit.rounds
-        self.weights_ = np.zeros(data.given_rows)
-        self.weights_[data.kept] = trust
-        self._note_system(C, data, trust)
-        self._set_solution(kernel, data, fit.solution._replace(coef=merged.share_out(fit.solution.coef, data.weights)))
-
-
 @documented(ATTRIBUTES, PARAMETERS)
-class RobustLSSVMRegressor(ReweightedRegressor):
+class RobustLSSVMRegressor(RegressorWithDeviations, ExactModel):
     """An exact LS-SVM regressor that refits with less weight on the rows with large residuals."""
 
     C: float
@@ -57,7 +40,7 @@ class RobustLSSVMRegressor(ReweightedRegressor):
         C: float = 1.0,
         *,
         weighting: str = "huber",
-        max_reweights: int = MOST_REWEIGHTS,
+        max_reweights: int = 300,
         kernel: Any = "rbf",
         gamma: Any = "robust",
         degree: int = 3,
@@ -90,5 +73,11 @@ class RobustLSSVMRegressor(ReweightedRegressor):
             with Progress(self.verbose, type(self).__name__) as progress:
                 fit = fit_robustly(sample, operator, C, weighting, most_rounds, settings, progress)
         del operator  # before the model copies the rows
-        self._set_reweighted(fit, kernel, C, merged, data)
+        if fit.change > SETTLED:
+            message = f"The weights still changed by {fit.change:.2g} after max_reweights={most_rounds} rounds."
+            warn(message, ConvergenceWarning)
+        self.n_reweights_ = fit.rounds
+        self._note_system(C, data, trust=fit.weights[merged.places])
+        coef = merged.share_out(fit.solution.coef, data.weights)
+        self._set_solution(kernel, data, fit.solution._replace(coef=coef))
         return self

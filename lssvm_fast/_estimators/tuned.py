@@ -1,5 +1,6 @@
 """The LS-SVMs that choose their own kernel, C and gamma."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.derived import derived
+from lssvm_fast._estimators.deviations import RegressorWithDeviations
 from lssvm_fast._estimators.docstrings import EXACT, QUOTED_KERNELS, documented
 from lssvm_fast._estimators.least_squares import TrainingSet
-from lssvm_fast._estimators.robust import MOST_REWEIGHTS, ReweightedRegressor
 from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingModel, StreamingRegressor
 from lssvm_fast._estimators.targets import codes_of
 from lssvm_fast._estimators.tunable import TunableModel
-from lssvm_fast._exact import WEIGHTINGS, LSSVMSolution, Settings, Workspace, solve_by_target
+from lssvm_fast._exact import WEIGHTINGS, Settings, Workspace, solve_by_target
 from lssvm_fast._kernels import warn_if_identity
 from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import row_norms
@@ -34,7 +35,6 @@ from lssvm_fast._tuning import (
     Tuned,
     calibrate,
     fit_noise,
-    fit_robustly,
     merging_bytes,
     probabilities,
     search_exact,
@@ -49,7 +49,7 @@ from lssvm_fast._validation import Floats, Rows, check_choice, check_flag, check
 SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
 # What one way of fitting leaves behind, and another would not replace.
 STALE = (
-    *("cv_results_", "cv_predictions_", "_noise", "_errors", "weights_", "n_reweights_"),
+    *("cv_results_", "cv_predictions_", "_noise", "_errors", "weights_"),
     *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "history_"),
 )
 
@@ -72,7 +72,9 @@ PARAMETERS = {
     'max_support: int or "auto"': (
         "Tune and fit a sparse LS-SVM with at most so many support vectors. X may then be a memory map or from Dask."
     ),
-    'weighting: {"huber", "hampel", "logistic", "myriad"}': "Tune and fit a robust model, as `RobustLSSVMRegressor`'s.",
+    'weighting: {"huber", "hampel", "logistic", "myriad"}': (
+        "Leave out gross outliers, and weight the other rows as `RobustLSSVMRegressor` does, as far as that helps."
+    ),
     "C_per_target: bool": "Choose a C for each target, among `Cs` or else among half decades.",
 }
 ATTRIBUTES = EXACT | {
@@ -117,7 +119,9 @@ class _Tuned(TunableModel, StreamingModel):
     def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
         raise NotImplementedError
 
-    def _solve(self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings) -> None:
+    def _solve(
+        self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings, trust: Floats | float = 1.0
+    ) -> None:
         kernel = tuned.best.kernel
         operator = kernel.operator(data.X)
         if self.gammas is not None:
@@ -125,13 +129,10 @@ class _Tuned(TunableModel, StreamingModel):
         start = None
         if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
             start = merged.share_out(tuned.held.coef, data.weights)
-        solution: LSSVMSolution = solve_by_target(
-            Workspace(operator), data.targets, data.weights, tuned.C, settings, start
-        )
+        solution = solve_by_target(Workspace(operator), data.targets, data.weights * trust, tuned.C, settings, start)
         del operator  # before the model copies the rows
         if start is not None and not solution.steps:  # the search's own factorisation was the solve
             solution = solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
-        self._note_system(tuned.C, data)
         self._set_solution(kernel, data, solution)
 
     def _fit_exact(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
@@ -200,11 +201,11 @@ class _Tuned(TunableModel, StreamingModel):
     ATTRIBUTES
     | {
         "C_: float or ndarray of shape (n_targets,)": "The chosen C.",
-        "weights_, n_reweights_: ndarray, int": "With `weighting`, as in `RobustLSSVMRegressor`.",
+        "weights_: ndarray of shape (n_rows,)": "With `weighting`: each row's, from 1 down to 0 for a gross outlier.",
     },
     PARAMETERS,
 )
-class LSSVMRegressorCV(ReweightedRegressor, StreamingRegressor, _Tuned):
+class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
     """An LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
 
     weighting: str | None
@@ -253,15 +254,13 @@ class LSSVMRegressorCV(ReweightedRegressor, StreamingRegressor, _Tuned):
         if self.weighting is None:
             tuned = tune(sample, spaces, job, method)
             self._solve(tuned, merged, data, job.settings)
+            self._note_system(tuned.C, data)
         else:
-            tuned, sample, job = tune_robustly(sample, spaces, job, self.weighting)
-            distinct, kernel = self._distinct_rows(data), tuned.best.kernel  # near copies are rows of their own again
-            operator = kernel.operator(distinct.sample.X)
-            fit = fit_robustly(
-                distinct.sample, operator, tuned.C, self.weighting, MOST_REWEIGHTS, job.settings, job.progress
-            )
-            del operator  # before the model copies the rows
-            self._set_reweighted(fit, kernel, tuned.C, distinct, data)
+            tuned, sample, job, trust, is_outlier = tune_robustly(sample, spaces, job, self.weighting)
+            places = merged.places
+            y = np.where(is_outlier[places], sample.targets[:, places], data.targets).T.reshape(data.y.shape)
+            self._solve(tuned, merged, replace(data, y=y), job.settings, trust[places])
+            self._note_system(tuned.C, data, np.where(is_outlier, 0, trust)[places])
         self._record(tuned, merged, data)
         self._calibrate(tuned, vouching_outputs(tuned, sample, spaces, job, method), sample, merged, None)
 

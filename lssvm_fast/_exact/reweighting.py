@@ -52,6 +52,7 @@ class Reweighted(NamedTuple):
     change: float  # that another round would make to a weight
     fitted: Floats
     sizes: Floats  # of the rows' errors, in robust standard deviations
+    inflation: Floats  # of each row's variance, which `sizes` allow for
 
 
 def _spreads(sizes: Floats, weights: Floats) -> Floats:
@@ -135,4 +136,4 @@ def reweight(
         nearness = np.where(is_moved, reached / residuals, 1).min(axis=0)
         update = solve_lssvm(workspace, seen, given_weights * weights, C, settings, solution.coef)
         solution = update if update.steps else solution._replace(residual=update.residual)
-    return Reweighted(solution, weights * nearness, rounds, change, fitted, standardised)
+    return Reweighted(solution, weights * nearness, rounds, change, fitted, standardised, inflation)

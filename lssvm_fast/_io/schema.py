@@ -30,7 +30,6 @@ from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_f
 _EVERY = "n_features_in_ gamma_ _kernel support_ support_vectors_ dual_coef_ intercept_"
 _SOLVER = "n_products_ history_ solver_ residual_"
 _PATHS = "error_path_ validation_path_"
-_ROBUST = "weights_ n_reweights_"
 _EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
 _TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
 _SPARSE = f"{_EVERY} {_PATHS}"
@@ -40,7 +39,7 @@ ATTRIBUTES: dict[Any, list[str]] = {
     LSSVMRegressor: f"{_EXACT} _process".split(),
     LSSVMClassifierCV: f"{_TUNED} classes_ calibration_slope_ calibration_offset_".split(),
     LSSVMRegressorCV: f"{_TUNED} _noise _process".split(),
-    RobustLSSVMRegressor: f"{_EXACT} {_ROBUST} _process".split(),
+    RobustLSSVMRegressor: f"{_EXACT} weights_ n_reweights_ _process".split(),
     SparseLSSVMClassifier: f"{_SPARSE} classes_".split(),
     SparseLSSVMRegressor: _SPARSE.split(),
     SVC: f"{_SVM} classes_ class_weight_".split(),
@@ -56,7 +55,7 @@ def attributes_of(kind: type, state: dict[str, Any]) -> list[str]:
     names = ATTRIBUTES[kind] + ["feature_names_in_"] * ("feature_names_in_" in state)
     if "_trials" in names:
         names += (_PATHS if "error_path_" in state else _SOLVER).split()
-        names += _ROBUST.split() * ("weights_" in state)
+        names += ["weights_"] * ("weights_" in state)
     return names
 
 

@@ -19,7 +19,7 @@ LEAST_ROWS = 6
 
 
 def is_flattered(held: HeldOut, parameters: float) -> bool:
-    return LEAST_ROWS <= np.count_nonzero(np.bincount(held.rows)) < ROWS_PER_PARAMETER * parameters
+    return LEAST_ROWS <= int(np.count_nonzero(np.bincount(held.rows))) < ROWS_PER_PARAMETER * parameters
 
 
 def unflattered(sample: Sample, held: HeldOut, held_out_at_choice_of: Callable[[Sample], HeldOut]) -> HeldOut:

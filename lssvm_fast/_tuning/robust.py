@@ -1,16 +1,25 @@
-"""Tuning a robust fit: outliers are found at the present C and gamma, and those are chosen anew without them.
+"""Tuning a robust fit.
 
-The criterion is the held-out error of the rows that are not outliers. Gross ones would otherwise call for the stiffest
-model, since no model predicts them and each spoils its neighbours.
+    repeat
+        fit robustly at the present C and gamma, and tell the gross outliers from the tail of the noise
+        choose C and gamma without those
+
+So the criterion is the held-out error of the rows that are not gross outliers. Those would otherwise call for the
+stiffest model, since no model predicts them and each spoils its neighbours. They stay out of the final fit too: a
+bounded pull from a tenth of the rows raised the squared error by half on data with little noise.
+
+The weighting also takes weight from the other rows' large errors. That helps where the noise has long tails, and harms
+where those rows are only hard to fit. So the criterion chooses its strength too.
 """
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
-from lssvm_fast._exact import Reweighted, Settings, reweight
+from lssvm_fast._exact import WEIGHTINGS, Reweighted, Settings, reweight
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._tuning.criterion import Criterion
@@ -18,19 +27,69 @@ from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
 from lssvm_fast._tuning.tuning import search_exact, tune
+from lssvm_fast._validation import ALMOST_ZERO, Floats
 
 FIRST_C = 10.0  # as in a position: stiff enough that no outlier is fitted
 MOST_ROUNDS = 4
 SETTLED_SHARE = 0.005  # of the rows, that may change sides in the last round
-INLIER_SIZE, OUTLIER_SIZE = 5, 8  # robust standard deviations, between which a row's say falls to nothing
-LEAST_SAY = 1e-8
 ROUGH_REWEIGHTS, ROUGH_TOL = 10, 1e-6  # which are enough to tell the outliers
+DISCARDING = "hampel"  # the weighting that finds them. Under the others, they still pull the fit off their neighbours
+STRENGTHS = (0.5, 1.0)  # powers of the weighting's weights that are tried, after 0
+
+# Errors are taken for a mixture. The noise's follow Student's t, and are larger where a row has few neighbours. The
+# gross outliers' are of one size wherever they are, give or take a factor: their logarithms follow Student's t too.
+NOISE_MEDIANS = {2: 0.816, 4: 0.741, 30: 0.683}  # of the size of t, for each of the degrees of freedom that are tried
+OUTLIER_FREEDOM = 4
+LEAST_LOG_SPREAD = 0.4
+LEAST_OUTLIER_SIZE = 10.0  # of a typical one, in robust standard deviations
+LARGEST_SURE_NOISE, FIRST_OUTLIER_SIZE = 3.0, 5.0  # likewise
+MIXTURE_ROUNDS = 10
+LEAST_CHANCE = 0.5  # of being noise, below which a row is left out
+LEAST_WEIGHT = 0.01  # of the other rows
+NO_SAY = 1e-8  # which still keeps the row in the system
 
 
 class RobustChoice(NamedTuple):
     tuned: Tuned
-    sample: Sample  # as it was searched, with next to no weight on the outliers
+    sample: Sample  # as it was searched: the outliers have next to no weight, and harmless targets
     job: Job  # whose criterion is for that sample
+    trust: Floats  # multiplies each row's weight in the final fit
+    is_outlier: Any
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _log_density(values: Floats, scale: float, freedom: int) -> Floats:
+    """Of Student's t."""
+    constant = gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - math.log(scale * math.sqrt(freedom * math.pi))
+    return constant - (freedom + 1) / 2 * np.log1p((values / scale) ** 2 / freedom)
+
+
+def _chances_of_noise(sizes: Floats, inflation: Floats, votes: Floats) -> Floats:
+    """For each error, by expectation and maximisation. Both densities are of the error's logarithm."""
+    sizes = np.maximum(sizes, ALMOST_ZERO)
+    logs = np.log(sizes * np.sqrt(inflation))
+    chances = np.where(sizes < FIRST_OUTLIER_SIZE, 1.0, 0.0)
+    for _ in range(MIXTURE_ROUNDS):
+        outlier_votes = votes * (1 - chances)
+        share = float(outlier_votes.sum() / votes.sum())
+        if not 0 < share < 1:
+            return np.ones(len(sizes))
+        offsets = logs - max(_median(logs, outlier_votes), math.log(LEAST_OUTLIER_SIZE))
+        spread = max(_median(np.abs(offsets), outlier_votes) / NOISE_MEDIANS[OUTLIER_FREEDOM], LEAST_LOG_SPREAD)
+        # An error beyond the typical outlier's is no less likely to be one.
+        of_outlier = math.log(share) + _log_density(np.minimum(offsets, 0), spread, OUTLIER_FREEDOM)
+
+        typical = _median(sizes, votes * chances)
+        candidates = [
+            np.log(2 * (1 - share) * sizes) + _log_density(sizes, typical / median, freedom)
+            for freedom, median in NOISE_MEDIANS.items()
+        ]
+        of_noise = max(candidates, key=lambda own: float((np.logaddexp(own, of_outlier) * votes).sum()))
+        chances = np.where(sizes < LARGEST_SURE_NOISE, 1.0, np.exp(of_noise - np.logaddexp(of_noise, of_outlier)))
+    return chances
 
 
 def fit_robustly(
@@ -47,6 +106,24 @@ def fit_robustly(
     return reweight(operator, *rows, C, settings, weighting, most_rounds, progress)
 
 
+def _at_best_strength(tuned: Tuned, weights: Floats, job: Job) -> tuple[Tuned, Floats]:
+    """With the power of the weighting's weights that does best. The rows keep their votes."""
+    validator, sample, chosen = tuned.validator, tuned.validator.sample, np.ones(len(weights))
+    for strength in STRENGTHS:
+        factors = weights**strength
+        weighted = replace(sample, weights=sample.weights * factors, voice=1 / factors)
+        try:
+            held = validator.on(weighted).held_out(tuned.best.kernel, tuned.C)
+        except np.linalg.LinAlgError:
+            break
+        score = job.criterion.score(sample, held, job.criterion.error(sample, held))
+        if not score > tuned.score:
+            break
+        tuned, chosen = replace(tuned, held=held, score=score), factors
+    return tuned, chosen
+
+
+@np.errstate(all="ignore")
 def tune_robustly(sample: Sample, spaces: list[Space], job: Job, weighting: str) -> RobustChoice:
     first = spaces[0]
     kernel = (first.kernels or [first.base])[0]
@@ -55,13 +132,18 @@ def tune_robustly(sample: Sample, spaces: list[Space], job: Job, weighting: str)
     settings = job.settings._replace(solver="auto", tol=ROUGH_TOL, max_iter=None)
     says = np.full(sample.size, math.inf)
     for _ in range(MOST_ROUNDS):
-        fit = fit_robustly(sample, kernel.operator(sample.X), C, weighting, ROUGH_REWEIGHTS, settings, SILENT)
-        earlier, says = says, np.interp(fit.sizes, [INLIER_SIZE, OUTLIER_SIZE], [1, LEAST_SAY])
-        if np.abs(says - earlier).mean() <= SETTLED_SHARE:
+        fit = fit_robustly(sample, kernel.operator(sample.X), C, DISCARDING, ROUGH_REWEIGHTS, settings, SILENT)
+        chances = _chances_of_noise(fit.sizes, fit.inflation, sample.votes)
+        new_says = np.where(chances < LEAST_CHANCE, NO_SAY, 1.0)
+        if np.abs(new_says - says).mean() <= SETTLED_SHARE:
             break
-        targets = np.where(says > LEAST_SAY, sample.targets, fit.fitted)  # so that none is of a size that costs digits
+        says = new_says
+        targets = np.where(says > NO_SAY, sample.targets, fit.fitted)
         searched = replace(sample, targets=targets, weights=sample.weights * says)
         job = job._replace(criterion=Criterion.of(searched, job.criterion.scorer))
         tuned = tune(searched, spaces, job, search_exact)
         kernel, C = tuned.best.kernel, tuned.C
-    return RobustChoice(tuned, searched, job)
+    is_outlier = says == NO_SAY
+    weights = np.maximum(WEIGHTINGS[weighting](np.maximum(fit.sizes, ALMOST_ZERO)), LEAST_WEIGHT)
+    tuned, factors = _at_best_strength(tuned, np.where(is_outlier, 1, weights), job)
+    return RobustChoice(tuned, searched, job, says * factors, is_outlier)

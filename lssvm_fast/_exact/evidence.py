@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lssvm_fast._exact.inverse import whole_factor, with_ones
+from lssvm_fast._exact.inverse import one_out_divisors, whole_factor, with_ones
 from lssvm_fast._kernels import DistanceKernel, KernelOperator
+from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import BiasElimination, Cholesky, Matrix
 from lssvm_fast._validation import Floats
 
@@ -51,12 +52,30 @@ class Evidence:
             raise np.linalg.LinAlgError("The system is singular to rounding.")
 
         # Each further copy is an observation that differs from the first by noise alone, and by none as it happens.
-        self._repeats = float((copies - 1).sum())
+        self._copies = copies
         self._freedom = float(copies.sum()) - (bias == "free")  # ν
         log_determinant = np.log(factor.pivots()).sum() + ((copies - 1) * np.log(ridge)).sum()
         if self._elimination.share:
             log_determinant -= np.log(self._elimination.share)
         self.loss = float(self._freedom * np.log(self._fits).sum() + len(targets) * log_determinant) / 2
+
+    @lazy
+    def _diagonal(self) -> Floats:
+        """Of H."""
+        return self._factor.inverse_diagonal() - self._elimination.share * self._elimination.eta**2
+
+    def one_out_errors(self) -> Floats:
+        return self._coef / one_out_divisors(self._diagonal, self._ridge, self._copies)
+
+    def reliability(self) -> float:
+        """The share of its face value that the loss deserves.
+
+        Its slopes are sums of squared errors, in units of what the process expects of each. Such squares have the
+        variance kurtosis − 1, which for the normal errors that the loss supposes is 2.
+        """
+        squares = self._coef**2 / np.outer(self._fits, self._diagonal)
+        kurtosis = float((squares * squares).mean() / squares.mean() ** 2)
+        return 2 / (kurtosis - 1) if kurtosis > 3 else 1.0
 
     def _mixture(self) -> tuple[Floats, Floats]:
         """α and y − b of one random mixture of the targets, which has about the curvature of them all."""
@@ -74,7 +93,7 @@ class Evidence:
         scaled_coef = self._coef * np.sqrt(self._freedom / (count * self._fits))[:, None]
         columns = np.vstack([scaled_coef, np.sqrt(elimination.share) * elimination.eta]).T
         W.add_outer(Matrix.from_array(columns, factor.single), subtract=True)
-        by_C = -(W.diagonal() * self._ridge).sum() - self._repeats
+        by_C = -(W.diagonal() * self._ridge).sum() - (self._copies - 1).sum()
         gradient = count / 2 * np.append(by_C, derivatives.traces(W))
         del W
 

@@ -8,10 +8,15 @@ less noisy, and a prior does the rest:
 The width is learned too, by MacKay's rule: width² = Σ own² / the number of them that the data determines. Where the
 features matter alike, it shrinks, and the model stays that of one shared gamma.
 
+The evidence trusts the Gaussian process, and labels or uneven noise can mislead it. So it counts for less where the
+errors have long tails, and its path is followed only while the leave-one-out error falls too.
+
 A point is (log C · mean weight, shift, own...). It moves by Newton's steps, damped as Levenberg and Marquardt's are.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,7 +39,11 @@ MOST_TRIALS = 40
 LONGEST_STEP = 2.0  # in any one logarithm; the curvature says little about what lies further off
 LEAST_GAIN = 0.1  # in the log likelihood of one target, which is far less than its sampling error
 FIRST_DAMPING, LEAST_DAMPING, DAMPING_STEP = 1.0, 0.01, 4
+LEAST_TRUST = 0.1
+SHRINKAGE_FOR_LABELS = 0.8  # of own[f]; it lowered the test error by 1% on average over 13 data sets
 FIRST_WIDTH = 1.0
+BORNE_ROWS = 10  # the leave-one-out error may rise by so many rows' worth, which is about its noise
+PATIENCE = 2  # steps that it may stay above that
 NARROWEST, WIDEST = 0.05, 5.0  # from gammas that are as good as equal, to features that are as good as ignored
 WIDTH_ROUNDS = 3  # of MacKay's rule in each step, which cost no new factor of Z
 HELD_STILL = 1e12  # a precision that keeps C at its limit
@@ -46,6 +55,7 @@ class Relevance(NamedTuple):
     kernel: DistanceKernel
     log_C: float  # as in a position
     determined: float  # how many of the gammas the data determined
+    error: float  # leave-one-out
 
 
 class _Step(NamedTuple):
@@ -54,12 +64,12 @@ class _Step(NamedTuple):
 
 
 class _Quadratic:
-    """The loss near a point, without the prior."""
+    """The loss near a point, times the trust in it, without the prior."""
 
-    def __init__(self, slopes: Slopes) -> None:
+    def __init__(self, slopes: Slopes, trust: float) -> None:
         # The shift moves every gamma.
-        self.gradient = np.insert(slopes.gradient, 1, slopes.gradient[1:].sum())
-        self.root = np.insert(slopes.root, 1, slopes.root[1:].sum(axis=0), axis=0)
+        self.gradient = trust * np.insert(slopes.gradient, 1, slopes.gradient[1:].sum())
+        self.root = math.sqrt(trust) * np.insert(slopes.root, 1, slopes.root[1:].sum(axis=0), axis=0)
 
     def rise(self, move: Floats) -> float:
         return float((self.gradient * move).sum() + (np.einsum("p,pr->r", move, self.root) ** 2).sum() / 2)
@@ -92,21 +102,34 @@ class _Quadratic:
 
 
 class _Learner:
-    def __init__(self, sample: Sample, kernel: DistanceKernel, targets: Floats, bias: str) -> None:
-        self.sample, self.start, self.targets, self.bias = sample, kernel, targets, bias
+    def __init__(self, sample: Sample, targets: Floats, bias: str, start: Relevance) -> None:
+        self.sample, self.targets, self.bias, self.start = sample, targets, bias, start
         self.C_limits = LOG_10 * LOW[0], LOG_10 * (far_limits(sample)[0] - 1)  # the last decade is too noisy
         self.width = FIRST_WIDTH
         self.damping = FIRST_DAMPING
         self.determined = 0.0
 
     def kernel_at(self, point: Floats) -> DistanceKernel:
-        return self.start.with_gamma(self.start.gamma * np.exp(point[1] + point[2:]))
+        kernel = self.start.kernel
+        return kernel.with_gamma(kernel.gamma * np.exp(point[1] + point[2:]))
 
     def evidence_at(self, point: Floats) -> Evidence:
         sample = self.sample
         operator, C = self.kernel_at(point).operator(sample.X), math.exp(point[0]) / sample.mean_vote
-        single = suits_single(sample, operator, C)
-        return Evidence(operator, 1 / (C * sample.weights), sample.copies, self.bias, self.targets, single)
+        return Evidence(
+            operator,
+            1 / (C * sample.weights),
+            sample.copies,
+            self.bias,
+            self.targets,
+            suits_single(sample, operator, C),
+        )
+
+    def relevance_at(self, point: Floats, evidence: Evidence) -> Relevance:
+        error = float((evidence.one_out_errors() ** 2 * self.sample.votes).sum())
+        if self.sample.codes is not None:
+            point = np.append(point[:2], SHRINKAGE_FOR_LABELS * point[2:])
+        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined, error)
 
     def penalty(self, point: Floats) -> float:
         return float((point[2:] ** 2).sum()) / (2 * self.width**2)
@@ -126,40 +149,55 @@ class _Learner:
         moved[0] = np.clip(moved[0], lowest, highest)
         return moved
 
-    def learn(self, log_C: float, progress: Progress) -> Relevance:
+    def path(self, progress: Progress) -> Iterator[Relevance]:
+        """The start, and the point after each step that gained."""
         point = np.zeros(2 + self.sample.X.shape[1])
-        point[0] = np.clip(LOG_10 * log_C, *self.C_limits)
-        evidence = self.evidence_at(point)
-        loss, quadratic = evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(point)))
+        point[0] = np.clip(LOG_10 * self.start.log_C, *self.C_limits)
+        evidence: Evidence | None = self.evidence_at(point)
         for trial in range(MOST_TRIALS):
             progress.show(trial / MOST_TRIALS, f"one gamma a feature, {trial} trials")
+            if evidence is not None:
+                yield self.relevance_at(point, evidence)
+                trust = max(evidence.reliability(), LEAST_TRUST)
+                loss, quadratic = evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(point)), trust)
+                evidence = None  # before the next one takes memory
+
             moved = self.next_point(point, quadratic)
             penalty_rise = self.penalty(moved) - self.penalty(point)
             promised = -(quadratic.rise(moved - point) + penalty_rise)
             if 0 <= promised < LEAST_GAIN * len(self.targets):
-                break
-            try:
+                return
+            with suppress(np.linalg.LinAlgError):
                 evidence = self.evidence_at(moved)
-                gained = loss - evidence.loss - penalty_rise
-            except np.linalg.LinAlgError:
-                gained = -math.inf
+            gained = -math.inf if evidence is None else trust * (loss - evidence.loss) - penalty_rise
             if gained > 0:
-                point, loss, quadratic = moved, evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(moved)))
+                point = moved
+            else:
+                evidence = None
             kept_promise = gained > max(promised, 0) / 4
             self.damping = (
                 max(self.damping / DAMPING_STEP, LEAST_DAMPING) if kept_promise else self.damping * DAMPING_STEP
             )
-        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined)
+
+    def learn(self, progress: Progress) -> Relevance:
+        """The last point on the path whose leave-one-out error is about the least."""
+        chosen, least, misses = self.start, math.inf, 0
+        with suppress(np.linalg.LinAlgError):
+            for found in self.path(progress):
+                least = min(least, found.error)
+                misses += 1
+                if found.error <= (1 + BORNE_ROWS / self.sample.size) * least:
+                    chosen, misses = found, 0
+                if misses == PATIENCE:
+                    break
+        return chosen
 
 
 def learn_gammas(sample: Sample, kernel: DistanceKernel, log_C: float, bias: str, progress: Progress) -> Relevance:
     """From the best shared gamma, and its C as in a position."""
     targets = sample.normalized_targets(centred=bias == "free").values
     targets = targets[targets.any(axis=1)]  # a constant one is infinitely likely, whatever the kernel
-    unchanged = Relevance(kernel, log_C, 0)
+    found = Relevance(kernel, log_C, 0, math.inf)
     if not len(targets):
-        return unchanged
-    try:
-        return _Learner(replace(sample, X=dense(sample.X)), kernel, targets, bias).learn(log_C, progress)
-    except np.linalg.LinAlgError:
-        return unchanged
+        return found
+    return _Learner(replace(sample, X=dense(sample.X)), targets, bias, found).learn(progress)

@@ -81,6 +81,10 @@ class Search:
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.loss)
 
+    @property
+    def least_error(self) -> float:
+        return min(trial.error for trial in self.trials)
+
     def _evaluate(self, trial: Trial, kernel: Kernel, may_be_rough: bool) -> None:
         trial.error, trial.score, trial.is_exact = math.inf, -math.inf, True
         try:

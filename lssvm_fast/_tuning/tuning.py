@@ -18,6 +18,7 @@ from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
 from lssvm_fast._tuning.strays import with_strays_muted
 
+ROWS_PER_GAMMA = 2  # as in Akaike's criterion
 ROW_COPIES = 2.5  # of X, held throughout a tuned fit: the sample, a part of it, and that in float32
 
 
@@ -44,7 +45,10 @@ def _with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method)
 
     own_space = space._replace(base=learned.kernel)
     leads: list[Lead | None] = [Lead(np.array([[learned.log_C, 0]]))] * len(space.cells)
-    winner = min(climb(ladder, own_space, own_job, leads), shared, key=lambda search: search.best.loss)
+    own = climb(ladder, own_space, own_job, leads)
+    # Each gamma that was fitted to these rows makes their error smaller, and that of new rows larger, by a row's worth.
+    flattery = 1 + ROWS_PER_GAMMA * learned.determined / fewer.size
+    winner = own if flattery * own.least_error < shared.least_error else shared
     tuned = (
         Tuned.of(judged(ladder, winner)) if is_final else method(sample, space._replace(base=winner.space.base), job)
     )

@@ -7,12 +7,15 @@ import lssvm_fast
 
 PUBLIC = [getattr(lssvm_fast, name) for name in lssvm_fast.__all__]
 ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+EXACT = [make for make in ESTIMATORS if getattr(make(), "max_support", None) is None]
 
 
 def quick(make, **parameters):
     """An estimator with those of the parameters that it has."""
-    parameters = {"max_support": 40, "random_state": 0} | parameters
-    return make(**{name: value for name, value in parameters.items() if name in make().get_params()})
+    parameters, defaults = {"max_support": 40, "random_state": 0} | parameters, make().get_params()
+    if defaults.get("max_support") is None:  # a tuned model stays exact
+        del parameters["max_support"]
+    return make(**{name: value for name, value in parameters.items() if name in defaults})
 
 
 def target_for(model, y):

@@ -15,7 +15,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import lssvm_fast
-from lssvm_fast import LSSVMRegressor, solvers
+from lssvm_fast import LSSVMClassifierCV, LSSVMRegressor, LSSVMRegressorCV, solvers
+
+VARIANTS = [
+    LSSVMRegressor(kernel="precomputed"),
+    LSSVMRegressor(solver="flr"),
+    LSSVMRegressorCV(max_support=30),
+    LSSVMRegressorCV(weighting="huber"),
+    LSSVMRegressorCV(C_per_target=True, kernel=("linear", "rbf")),
+    LSSVMClassifierCV(max_support=30),
+    LSSVMClassifierCV(ard=True),
+]
 
 
 def excused(model):
@@ -29,7 +39,7 @@ def excused(model):
 
 
 @estimator_checks.parametrize_with_checks(
-    [make() for make in ESTIMATORS] + [LSSVMRegressor(kernel="precomputed"), LSSVMRegressor(solver="flr")],
+    [make() for make in ESTIMATORS] + VARIANTS,
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):

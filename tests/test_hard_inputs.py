@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from models import ESTIMATORS, outputs, quick, target_for
+from models import ESTIMATORS, EXACT, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import gram, lssvm_residual, pair_gap, problem, svm_gap, thirds
 from scipy import sparse
@@ -89,7 +89,7 @@ def test_an_offset_in_the_features_changes_nothing(make, features):
     assert_allclose(outputs(model.fit(rows + 1e8, target_for(model, target)), rows + 1e8), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("make", [make for make in ESTIMATORS if not hasattr(make(), "max_support")])
+@pytest.mark.parametrize("make", EXACT)
 def test_an_offset_with_the_linear_kernel(make):
     if make is not lssvm_fast.OneClassSVM:  # whose model does depend on the origin
         model, target = quick(make, kernel="linear", tol=1e-8, nu=0.8, Cs=[3]), target_for(make(), y)
@@ -304,7 +304,7 @@ def test_bad_values_are_named(make):
     assert_array_equal(outputs(model, X), expected)
 
 
-@pytest.mark.parametrize("make", [make for make in ESTIMATORS if not hasattr(make(), "max_support")])
+@pytest.mark.parametrize("make", EXACT)
 def test_bad_kernel_matrices_are_named(make):
     for K, message in [(gram(X, X[:9]), "X.*square"), (np.triu(gram(X, X)), "X.*symmetric")]:
         with pytest.raises(ValueError, match=message):

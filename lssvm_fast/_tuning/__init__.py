@@ -5,6 +5,7 @@ from lssvm_fast._tuning.folds import Fold, classes_taught, folds_of_groups, make
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
 from lssvm_fast._tuning.job import Job, Tuned
+from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.merging import Merged, merged, merging_bytes
 from lssvm_fast._tuning.per_target import search_per_target
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
@@ -14,7 +15,7 @@ from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
 from lssvm_fast._tuning.series import TimeOrder, time_order
 from lssvm_fast._tuning.sparse import DRAW_COPIES, LEAST_DRAWN, tune_sparse
-from lssvm_fast._tuning.tuning import ROW_COPIES, search_exact, tune, vouching_outputs
+from lssvm_fast._tuning.tuning import ROW_COPIES, tune, vouching_outputs
 
 __all__ = [
     "DRAW_COPIES",

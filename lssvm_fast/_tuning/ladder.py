@@ -20,7 +20,7 @@ from lssvm_fast._tuning.approximate import COARSE, FINE, Approximate
 from lssvm_fast._tuning.axes import Lead
 from lssvm_fast._tuning.closed_form import ClosedForm
 from lssvm_fast._tuning.held_out import Validator
-from lssvm_fast._tuning.job import Job
+from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.primal import Primal, primal_bytes
 from lssvm_fast._tuning.refits import Refits, refit_folds
 from lssvm_fast._tuning.sample import Sample
@@ -142,3 +142,9 @@ def judged(ladder: Ladder, search: Search) -> Search:
     if not last.confirms(search, least_share=1 / (1 + borne) if ladder.is_exact else 0):
         last.explore(search.leads)
     return last
+
+
+def search_exact(sample: Sample, space: Space, job: Job) -> Tuned:
+    """The method for an exact LS-SVM with one C."""
+    ladder = ladder_for(sample, space, job.settings)
+    return Tuned.of(judged(ladder, climb(ladder, space, job)))

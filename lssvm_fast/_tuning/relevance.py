@@ -6,7 +6,7 @@ less noisy, and a prior does the rest:
     log gamma[f] = its start + shift + own[f],    own[f] ~ Normal(0, width²)
 
 The width is learned too, by MacKay's rule: width² = Σ own² / the number of them that the data determines. Where the
-features matter alike, it shrinks, and the model stays that of one shared gamma.
+features matter alike, it shrinks, and the model stays near that of one shared gamma.
 
 The evidence trusts the Gaussian process, and labels or uneven noise can mislead it. So it counts for less where the
 errors have long tails, and its path is followed only while the leave-one-out error falls too.
@@ -18,7 +18,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,9 @@ FIRST_DAMPING, LEAST_DAMPING, DAMPING_STEP = 1.0, 0.01, 4
 LEAST_TRUST = 0.1
 SHRINKAGE_FOR_LABELS = 0.8  # of own[f]; it lowered the test error by 1% on average over 13 data sets
 FIRST_WIDTH = 1.0
-BORNE_ROWS = 10  # the leave-one-out error may rise by so many rows' worth, which is about its noise
+CLEAR_RISE = 1.5  # standard errors, of the leave-one-out error over its least so far
 PATIENCE = 2  # steps that it may stay above that
-NARROWEST, WIDEST = 0.05, 5.0  # from gammas that are as good as equal, to features that are as good as ignored
+NARROWEST, WIDEST = 0.5, 8.0  # from where the first steps cannot get stuck, to features that are as good as ignored
 WIDTH_ROUNDS = 3  # of MacKay's rule in each step, which cost no new factor of Z
 HELD_STILL = 1e12  # a precision that keeps C at its limit
 SHIFTS = (0, 1e-12, 1e-8)  # of the curvature's diagonal
@@ -55,7 +55,7 @@ class Relevance(NamedTuple):
     kernel: DistanceKernel
     log_C: float  # as in a position
     determined: float  # how many of the gammas the data determined
-    error: float  # leave-one-out
+    errors: Any  # each row's leave-one-out error, squared and weighted
 
 
 class _Step(NamedTuple):
@@ -126,10 +126,10 @@ class _Learner:
         )
 
     def relevance_at(self, point: Floats, evidence: Evidence) -> Relevance:
-        error = float((evidence.one_out_errors() ** 2 * self.sample.votes).sum())
+        errors = (evidence.one_out_errors() ** 2).sum(axis=0) * self.sample.votes
         if self.sample.codes is not None:
             point = np.append(point[:2], SHRINKAGE_FOR_LABELS * point[2:])
-        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined, error)
+        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined, errors)
 
     def penalty(self, point: Floats) -> float:
         return float((point[2:] ** 2).sum()) / (2 * self.width**2)
@@ -149,10 +149,19 @@ class _Learner:
         moved[0] = np.clip(moved[0], lowest, highest)
         return moved
 
-    def path(self, progress: Progress) -> Iterator[Relevance]:
-        """The start, and the point after each step that gained."""
+    def first_point(self) -> Floats:
         point = np.zeros(2 + self.sample.X.shape[1])
         point[0] = np.clip(LOG_10 * self.start.log_C, *self.C_limits)
+        return point
+
+    def first_loss(self) -> float:
+        with suppress(np.linalg.LinAlgError):
+            return self.evidence_at(self.first_point()).loss
+        return math.inf
+
+    def path(self, progress: Progress) -> Iterator[Relevance]:
+        """The start, and the point after each step that gained."""
+        point = self.first_point()
         evidence: Evidence | None = self.evidence_at(point)
         for trial in range(MOST_TRIALS):
             progress.show(trial / MOST_TRIALS, f"one gamma a feature, {trial} trials")
@@ -180,24 +189,28 @@ class _Learner:
             )
 
     def learn(self, progress: Progress) -> Relevance:
-        """The last point on the path whose leave-one-out error is about the least."""
-        chosen, least, misses = self.start, math.inf, 0
+        """The last point on the path whose leave-one-out error is not clearly above the least."""
+        chosen, least, misses = self.start, np.inf * self.sample.votes, 0
         with suppress(np.linalg.LinAlgError):
             for found in self.path(progress):
-                least = min(least, found.error)
+                least = min(least, found.errors, key=np.sum)
+                rises = found.errors - least
                 misses += 1
-                if found.error <= (1 + BORNE_ROWS / self.sample.size) * least:
+                if rises.sum() <= CLEAR_RISE * np.sqrt((rises * rises).sum()):
                     chosen, misses = found, 0
                 if misses == PATIENCE:
                     break
         return chosen
 
 
-def learn_gammas(sample: Sample, kernel: DistanceKernel, log_C: float, bias: str, progress: Progress) -> Relevance:
-    """From the best shared gamma, and its C as in a position."""
+def learn_gammas(
+    sample: Sample, starts: list[tuple[DistanceKernel, float]], bias: str, progress: Progress
+) -> Relevance:
+    """From the likeliest of the `starts`: kernels, each with its C as in a position."""
     targets = sample.normalized_targets(centred=bias == "free").values
     targets = targets[targets.any(axis=1)]  # a constant one is infinitely likely, whatever the kernel
-    found = Relevance(kernel, log_C, 0, math.inf)
+    sample = replace(sample, X=dense(sample.X))
+    learners = [_Learner(sample, targets, bias, Relevance(*start, determined=0, errors=None)) for start in starts]
     if not len(targets):
-        return found
-    return _Learner(replace(sample, X=dense(sample.X)), targets, bias, found).learn(progress)
+        return learners[0].start
+    return (learners[0] if len(starts) == 1 else min(learners, key=_Learner.first_loss)).learn(progress)

@@ -24,9 +24,10 @@ from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.job import Job, Tuned
+from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
-from lssvm_fast._tuning.tuning import search_exact, tune
+from lssvm_fast._tuning.tuning import tune
 from lssvm_fast._validation import ALMOST_ZERO, Floats
 
 FIRST_C = 10.0  # as in a position: stiff enough that no outlier is fitted

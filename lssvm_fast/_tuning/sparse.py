@@ -19,13 +19,14 @@ from lssvm_fast._tuning.axes import levelled
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.job import Job, Tuned
+from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.merging import Merged
 from lssvm_fast._tuning.primal import FEATURE_COPIES, GRAM_COPIES, FeatureFolds
 from lssvm_fast._tuning.refits import affordable_folds
 from lssvm_fast._tuning.ridge_path import RidgePath
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
 from lssvm_fast._tuning.search import Search, Space
-from lssvm_fast._tuning.tuning import search_exact, tune, with_plain_score
+from lssvm_fast._tuning.tuning import tune, with_plain_score
 from lssvm_fast._validation import Floats, Indices
 
 PARTS = 5  # of the draw, some of which are held out in turn

@@ -4,60 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from lssvm_fast._kernels import DistanceKernel
 from lssvm_fast._progress import SILENT
-from lssvm_fast._tuning import relevance
-from lssvm_fast._tuning.axes import LARGE_C, Lead
+from lssvm_fast._tuning.ard import with_learned_gammas
+from lssvm_fast._tuning.axes import LARGE_C
 from lssvm_fast._tuning.closed_form import ClosedForm
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.job import Job, Method, Tuned, best_of
-from lssvm_fast._tuning.ladder import budget_for_matrices, climb, judged, ladder_for, rows_that_fit
 from lssvm_fast._tuning.nested import is_flattered, unflattered
 from lssvm_fast._tuning.refits import Refits
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import Space
 from lssvm_fast._tuning.strays import with_strays_muted
 
-ROWS_PER_GAMMA = 2  # as in Akaike's criterion
 ROW_COPIES = 2.5  # of X, held throughout a tuned fit: the sample, a part of it, and that in float32
-
-
-def search_exact(sample: Sample, space: Space, job: Job) -> Tuned:
-    """The method for an exact LS-SVM with one C."""
-    ladder = ladder_for(sample, space, job.settings)
-    return Tuned.of(judged(ladder, climb(ladder, space, job)))
-
-
-def _with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) -> Tuned:
-    """They are learned on some rows, and kept only if their held-out error there is below that of one shared gamma."""
-    dense_bytes = relevance.BYTES_PER_VALUE * min(sample.size, relevance.MOST_ROWS) * sample.X.shape[1]
-    budget = budget_for_matrices(sample, job.settings.budget).less(dense_bytes, "ard=True", "Use fewer features.")
-    fewer = rows_that_fit(sample, budget, relevance.BYTES_PER_ENTRY, relevance.MOST_ROWS)
-    is_final = fewer is sample and method is search_exact
-    own_job = job if is_final else job._replace(criterion=replace(job.criterion, scorer=None))
-    ladder = ladder_for(fewer, space, job.settings)
-
-    shared = climb(ladder, space, own_job)
-    shared.require_success()
-    kernel, log_C = shared.best.kernel, float(np.log10(shared.best.C * fewer.mean_vote))
-    assert isinstance(kernel, DistanceKernel)
-    learned = relevance.learn_gammas(fewer, kernel, log_C, job.settings.bias, job.progress)
-
-    own_space = space._replace(base=learned.kernel)
-    leads: list[Lead | None] = [Lead(np.array([[learned.log_C, 0]]))] * len(space.cells)
-    own = climb(ladder, own_space, own_job, leads)
-    # Each gamma that was fitted to these rows makes their error smaller, and that of new rows larger, by a row's worth.
-    flattery = 1 + ROWS_PER_GAMMA * learned.determined / fewer.size
-    winner = own if flattery * own.least_error < shared.least_error else shared
-    tuned = (
-        Tuned.of(judged(ladder, winner)) if is_final else method(sample, space._replace(base=winner.space.base), job)
-    )
-    return replace(tuned, parameters=tuned.parameters + learned.determined)
 
 
 def _one_family(sample: Sample, space: Space, job: Job, method: Method) -> Tuned:
     def search(rows: Sample) -> Tuned:
-        return _with_learned_gammas(rows, space, job, method) if space.learns_gammas else method(rows, space, job)
+        return with_learned_gammas(rows, space, job, method) if space.learns_gammas else method(rows, space, job)
 
     tuned, criterion = search(sample), job.criterion
     may_mute = space.has_strays_apart and len(tuned.trials) > 1 and criterion.scorer is None
@@ -94,7 +58,8 @@ def tune(sample: Sample, spaces: list[Space], job: Job, method: Method) -> Tuned
 @np.errstate(all="ignore")
 def vouching_outputs(tuned: Tuned, sample: Sample, spaces: list[Space], job: Job, method: Method) -> HeldOut:
     """Held-out outputs of an exact LS-SVM that tell how it will do on new rows. See nested.py."""
-    if len(tuned.trials) == 1 or isinstance(tuned.validator, Refits) or not is_flattered(tuned.held, tuned.parameters):
+    was_given = len(tuned.trials) == 1 and not spaces[0].learns_gammas
+    if was_given or isinstance(tuned.validator, Refits) or not is_flattered(tuned.held, tuned.parameters):
         return tuned.held
 
     went_far = tuned.best.position[0] > LARGE_C

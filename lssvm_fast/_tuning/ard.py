@@ -1,0 +1,68 @@
+"""`ard=True`: learning a gamma for each feature on some rows, and deciding whether to use them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lssvm_fast._kernels import DistanceKernel
+from lssvm_fast._tuning import relevance
+from lssvm_fast._tuning.axes import MOST_ROUNDING, Lead
+from lssvm_fast._tuning.job import Job, Method, Tuned
+from lssvm_fast._tuning.ladder import budget_for_matrices, climb, judged, ladder_for, rows_that_fit, search_exact
+from lssvm_fast._tuning.sample import Sample
+from lssvm_fast._tuning.search import Space
+
+# A gamma that is fitted to some rows makes their error smaller, and that of new rows larger, each by about one row's
+# share. That is Akaike's criterion.
+ROWS_PER_GAMMA = 2
+USUAL_LOG_C = 2.0  # as in a position
+# On so few rows with next to no noise, two or three of them make the leave-one-out error, and it can mislead.
+DESIGN_ROWS, DESIGN_LOG_C = 150, 3.5
+LOWER_LOG_CS = (0, 0.5, 1, 2, 3)  # that are tried in turn, until float64 can solve the model
+
+
+def _as_learned(sample: Sample, learned: relevance.Relevance, job: Job) -> Tuned | None:
+    """The evidence's own choice of C and gammas."""
+    for less in LOWER_LOG_CS:
+        C = 10 ** (learned.log_C - less) / sample.mean_vote
+        try:
+            tuned = search_exact(sample, Space(learned.kernel, [C], [learned.kernel]), job)
+        except ValueError:  # it is singular
+            continue
+        if tuned.held.rounding <= MOST_ROUNDING:
+            tuned.best.multiple, tuned.best.position = 1.0, np.array([learned.log_C - less, 0])
+            return tuned
+    return None
+
+
+def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) -> Tuned:
+    """They are kept only if their held-out error is clearly below that of one shared gamma."""
+    dense_bytes = relevance.BYTES_PER_VALUE * min(sample.size, relevance.MOST_ROWS) * sample.X.shape[1]
+    budget = budget_for_matrices(sample, job.settings.budget).less(dense_bytes, "ard=True", "Use fewer features.")
+    fewer = rows_that_fit(sample, budget, relevance.BYTES_PER_ENTRY, relevance.MOST_ROWS)
+    is_final = fewer is sample and method is search_exact
+    own_job = job if is_final else job._replace(criterion=replace(job.criterion, scorer=None))
+    ladder = ladder_for(fewer, space, job.settings)
+
+    shared = climb(ladder, space, own_job)
+    shared.require_success()
+    kernel, log_C = shared.best.kernel, math.log10(shared.best.C * fewer.mean_vote)
+    assert isinstance(kernel, DistanceKernel) and isinstance(space.base, DistanceKernel)
+    starts = [(kernel, log_C), (space.base, USUAL_LOG_C)] if fewer.size <= DESIGN_ROWS else [(kernel, log_C)]
+    learned = relevance.learn_gammas(fewer, starts, job.settings.bias, job.progress)
+
+    is_design = sample.size <= DESIGN_ROWS and sample.codes is None and max(learned.log_C, log_C) >= DESIGN_LOG_C
+    is_by_default = sample.folds is None and space.Cs is None and job.criterion.scorer is None
+    tuned = _as_learned(sample, learned, job) if is_final and is_design and is_by_default else None
+    if tuned is None:
+        leads: list[Lead | None] = [Lead(np.array([[learned.log_C, 0]]))] * len(space.cells)
+        own = climb(ladder, space._replace(base=learned.kernel), own_job, leads)
+        flattery = 1 + ROWS_PER_GAMMA * learned.determined / fewer.size
+        winner = own if flattery * own.least_error < shared.least_error else shared
+        tuned = (
+            Tuned.of(judged(ladder, winner))
+            if is_final
+            else method(sample, space._replace(base=winner.space.base), job)
+        )
+    return replace(tuned, parameters=tuned.parameters + learned.determined)

@@ -82,6 +82,10 @@ print(json.dumps([rise, refusal, np.asarray(X.data if sparse.issparse(X) else X)
         ("LSSVMRegressorCV(cv=5, max_memory=50)", "table(3000, 4)"),
         ("LSSVMRegressorCV(1, 1, cv=RepeatedKFold(n_splits=2, n_repeats=30), max_memory=160)", "table(500, 4, 200)"),
         ("LSSVMRegressorCV(ard=True, kernel='matern', max_memory=30)", "table(1000, 4)"),
+        ("LSSVMRegressorCV(max_memory=60)", "table(6000, 4)"),
+        ("LSSVMRegressorCV(kernel='linear', max_memory=120)", "table(20_000, 100)"),
+        ("LSSVMRegressorCV(gammas=[0.2], C_per_target=True, max_memory=100)", "table(1100, 4, targets=200)"),
+        ("LSSVMRegressorCV(max_support=150, max_memory=60)", "table(100_000, 20)"),
         ("SparseLSSVMRegressor(60, max_memory=150)", "float32_map(6000, 6000)"),
         ("SparseLSSVMRegressor('auto', max_memory=40)", "table(50_000, 10)"),
         ("SparseLSSVMClassifier(50, max_memory=60)", "table(50_000, 4, classes=300)"),
@@ -109,6 +113,22 @@ def test_a_fit_keeps_to_its_limit_on_many_threads(python, model, data):
 def test_a_fit_that_cannot_is_refused_before_it_allocates(python, model, data):
     rise, refusal, _ = json.loads(python("-c", MEASURE, model, data))
     assert re.search(r"needs [\d,.]+ MB of memory", refusal) and rise <= FIXED_ALLOWANCE
+
+
+DEVIATIONS = """
+from lssvm_fast import LSSVMRegressor
+from oracles import problem
+from resident import rise_during
+
+model, X = LSSVMRegressor(max_memory=40).fit(*problem({}, 2)[:2]), problem({}, 2, seed=1)[0]
+print(rise_during(lambda: model.predict(X, return_std=True))[0])
+"""
+
+
+@on_linux
+@pytest.mark.parametrize("rows", [(2500, 20_000), (6000, 100)])
+def test_deviations_keep_to_the_limit(python, rows):
+    assert float(python("-c", DEVIATIONS.format(*rows))) <= 40 + FIXED_ALLOWANCE
 
 
 DROPPED = """

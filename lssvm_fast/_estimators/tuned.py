@@ -1,5 +1,6 @@
 """The LS-SVMs that choose their own kernel, C and gamma."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,7 +17,6 @@ from lssvm_fast._estimators.targets import codes_of
 from lssvm_fast._estimators.tunable import TunableModel
 from lssvm_fast._exact import WEIGHTINGS, Settings, Workspace, solve_by_target
 from lssvm_fast._kernels import warn_if_identity
-from lssvm_fast._lazy import lazy
 from lssvm_fast._linalg import row_norms
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
@@ -49,7 +49,7 @@ from lssvm_fast._validation import Floats, Rows, check_choice, check_flag, check
 SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
 # What one way of fitting leaves behind, and another would not replace.
 STALE = (
-    *("cv_results_", "cv_predictions_", "_noise", "_errors", "weights_"),
+    *("cv_results_", "cv_predictions_", "weights_"),
     *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "history_"),
 )
 
@@ -96,15 +96,20 @@ ATTRIBUTES = EXACT | {
 
 
 def _drawn_set(trainer: Trainer, given_rows: int, classes: int, flat: bool) -> TrainingSet:
-    """Its weights are in proportion to what each row stands for, and have the mean of the source's."""
+    """In the source's order. Its weights are in proportion to what each row stands for, with the source's mean."""
     draw, block = trainer.draw, trainer.block
-    rows, stood_for = draw.sample(draw.size)
-    weights = np.empty(draw.size)
-    weights[rows] = draw.weights[rows] if draw.is_complete else stood_for * (draw.size / trainer.survey.count)
-    targets = trainer.normalized.encode(block)[0]
-    y = codes_of(targets) if classes else targets[0] if flat else targets.T
+    weights = draw.weights
+    if not draw.is_complete:
+        weights = draw.sample(draw.size).weights * (draw.size / trainer.survey.count)
     sample_weights = block.sample_weights * (weights / draw.weights)
-    return TrainingSet(draw.X, y, classes, weights, sample_weights, trainer.places, given_rows, is_copy=True)
+
+    order = trainer.places.argsort()
+    targets = trainer.normalized.encode(block)[0][:, order]
+    y = targets[0] if flat else targets.T
+    if classes:
+        y = codes_of(targets)
+    kept = trainer.places[order]
+    return TrainingSet(draw.X[order], y, classes, weights[order], sample_weights[order], kept, given_rows, is_copy=True)
 
 
 class _Tuned(TunableModel, StreamingModel):
@@ -173,7 +178,8 @@ class _Tuned(TunableModel, StreamingModel):
             merged = self._distinct_rows(data, folds, nearly=True)
             job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
             spaces = self._spaces(partial(self._streamed_kernel, trainer))
-            tuned, summed, validation_path = tune_sparse(trainer, merged, spaces, job)
+            in_drawn_order = merged._replace(places=merged.places[data.kept.searchsorted(trainer.places)])
+            tuned, summed, validation_path = tune_sparse(trainer, in_drawn_order, spaces, job)
             self._set_sparse_fit(
                 trainer.solve(summed._replace(sums=summed.sums.copy()), tuned.C), validation_path, flat
             )
@@ -210,7 +216,8 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
 
     weighting: str | None
     C_per_target: bool
-    _errors: tuple[HeldErrors, Rows, bool]  # with the rows that they need, and whether those are the support vectors
+    # What its intervals need can take longer than the fit. So it is a function, until they are wanted or it is stored.
+    _noise: dict[str, Any] | Callable[[], dict[str, Any]]
 
     def __init__(
         self,
@@ -269,27 +276,28 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
         folds = tuned.validator.sample.folds if sample.folds else None
         errors = HeldErrors.of(sample, held, folds, typical_C, self.bias)
         if summed is None:
-            self._errors = errors.renumbered(merged.first_given_rows()), self.support_vectors_, True
+            errors = errors.renumbered(merged.first_given_rows())
+            self._noise = partial(fit_noise, errors, self._fitted_kernel, self.support_vectors_, keeps_vectors=False)
             return
         rows = errors.needed_rows
-        self._errors = errors.renumbered(rows.searchsorted(sample.every_row)), sample.X[rows], False
+        errors = errors.renumbered(rows.searchsorted(sample.every_row))
+        self._noise = partial(fit_noise, errors, self._fitted_kernel, sample.X[rows], keeps_vectors=True)
         sums = summed.sums
         sparse = {"gram": sums.gram.to_array(), "feature_sums": sums.dots[-1].copy(), "weight": sums.weight}
         noise = row_norms(errors.sizes, errors.weights / errors.observations) * np.sqrt(sample.mean_vote)
         sparse |= {"noise": noise, "spreads": errors.reference.spreads}
         self._process = {"C": tuned.C, "bias": self.bias, "weights": None, "trust": None, "sparse": sparse}
 
-    @lazy
-    def _noise(self) -> dict[str, Any]:
-        """It can take longer than the fit, so it waits until intervals are asked for, or the model is stored."""
-        errors, vectors, are_support_vectors = self._errors
-        return fit_noise(errors, self._fitted_kernel, vectors) | {"vectors": None if are_support_vectors else vectors}
+    def _fitted_noise(self) -> dict[str, Any]:
+        noise = self._noise
+        if callable(noise):
+            noise = self._noise = noise()
+        return noise
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if state.pop("_errors", None):
-            state["_noise"] = self._noise
-        return state
+        if "_noise" in self.__dict__:
+            self._fitted_noise()
+        return super().__getstate__()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Intervals that hold about the share `coverage` of new targets. They widen with the noise, and off the data.
@@ -301,7 +309,9 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
         if self._stays_lazy(X):
             return self._by_chunks("predict_interval", X, coverage)
         centres = self.predict(X)
-        intervals = derived(self, "intervals", Intervals, self._noise, self._fitted_kernel, self.support_vectors_)
+        intervals = derived(
+            self, "intervals", Intervals, self._fitted_noise(), self._fitted_kernel, self.support_vectors_
+        )
         widths = intervals.half_widths(check_rows(X), coverage).reshape(centres.shape)
         return np.stack([centres - widths, centres + widths], axis=-1)
 

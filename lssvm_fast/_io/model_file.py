@@ -75,14 +75,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     require_fitted_model(model)
     arrays: list[Any] = []
-    names = attributes_of(type(model), vars(model))
+    state = model.__getstate__()
     header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": version("lssvm_fast"),
         "class": type(model).__name__,
         "parameters": _encoded(model.get_params(deep=False), arrays),
-        "attributes": _encoded({name: getattr(model, name) for name in names}, arrays),
+        "attributes": _encoded({name: state[name] for name in attributes_of(type(model), state)}, arrays),
     }
     check_model(model)  # so that a file that could not be loaded never replaces one that could
     with replacing(path) as file:

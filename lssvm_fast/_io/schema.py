@@ -163,7 +163,7 @@ def _check_least_squares(model: Any, count: int) -> None:
         if model._held["outputs"].shape != (len(rows), *targets):
             raise ValueError("the held-out outputs do not match their rows")
     if isinstance(model, LSSVMRegressorCV):
-        _check_noise(model._noise, model.support_vectors_.shape[1], count, outputs)
+        _check_noise(model._fitted_noise(), model.support_vectors_.shape[1], count, outputs)
     if getattr(model, "_process", None) is not None:
         _check_process(model._process, count, outputs)
 

@@ -16,9 +16,10 @@ from lssvm_fast._tuning.search import Space
 # A gamma that is fitted to some rows makes their error smaller, and that of new rows larger, each by about one row's
 # share. That is Akaike's criterion.
 ROWS_PER_GAMMA = 2
-USUAL_LOG_C = 2.0  # as in a position
 # On so few rows with next to no noise, two or three of them make the leave-one-out error, and it can mislead.
 DESIGN_ROWS, DESIGN_LOG_C = 150, 3.5
+LEAST_ROWS_PER_FEATURE = 4  # with fewer, the evidence can take any noise for a function
+OTHER_LOG_CS = (2.0, 8.0)  # to start from there, since the evidence may have a peak with noise and one without
 LOWER_LOG_CS = (0, 0.5, 1, 2, 3)  # that are tried in turn, until float64 can solve the model
 
 
@@ -49,10 +50,13 @@ def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) 
     shared.require_success()
     kernel, log_C = shared.best.kernel, math.log10(shared.best.C * fewer.mean_vote)
     assert isinstance(kernel, DistanceKernel) and isinstance(space.base, DistanceKernel)
-    starts = [(kernel, log_C), (space.base, USUAL_LOG_C)] if fewer.size <= DESIGN_ROWS else [(kernel, log_C)]
+    starts = [(kernel, log_C)]
+    may_be_design = LEAST_ROWS_PER_FEATURE * sample.X.shape[1] <= sample.size <= DESIGN_ROWS and sample.codes is None
+    if may_be_design:
+        starts += [(space.base, other) for other in OTHER_LOG_CS]
     learned = relevance.learn_gammas(fewer, starts, job.settings.bias, job.progress)
 
-    is_design = sample.size <= DESIGN_ROWS and sample.codes is None and max(learned.log_C, log_C) >= DESIGN_LOG_C
+    is_design = may_be_design and max(learned.log_C, log_C) >= DESIGN_LOG_C
     is_by_default = sample.folds is None and space.Cs is None and job.criterion.scorer is None
     tuned = _as_learned(sample, learned, job) if is_final and is_design and is_by_default else None
     if tuned is None:

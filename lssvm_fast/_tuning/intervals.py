@@ -113,7 +113,7 @@ def _best_average(errors: HeldErrors, vectors: Rows, coef: Floats, overall: Floa
     return best, best_local
 
 
-def fit_noise(errors: HeldErrors, kernel: Kernel, vectors: Rows) -> dict[str, Any]:
+def fit_noise(errors: HeldErrors, kernel: Kernel, vectors: Rows, keeps_vectors: bool) -> dict[str, Any]:
     """The errors' rows are places among the `vectors`, of which a precomputed kernel has none."""
     sizes, weights, observations = errors.sizes, errors.weights, errors.observations
     overall = np.maximum((sizes * weights).sum(axis=1) / observations, ALMOST_ZERO)
@@ -131,6 +131,7 @@ def fit_noise(errors: HeldErrors, kernel: Kernel, vectors: Rows) -> dict[str, An
     ratios = sizes / expected
     order = np.argsort(ratios, axis=1)
     return {
+        "vectors": vectors if keeps_vectors else None,
         "gamma": transform.gamma,
         "scales": transform.scales,
         "rows": errors.rows,

@@ -56,6 +56,7 @@ class Relevance(NamedTuple):
     log_C: float  # as in a position
     determined: float  # how many of the gammas the data determined
     errors: Any  # each row's leave-one-out error, squared and weighted
+    loss: float
 
 
 class _Step(NamedTuple):
@@ -129,7 +130,9 @@ class _Learner:
         errors = (evidence.one_out_errors() ** 2).sum(axis=0) * self.sample.votes
         if self.sample.codes is not None:
             point = np.append(point[:2], SHRINKAGE_FOR_LABELS * point[2:])
-        return Relevance(self.kernel_at(point), point[0] / LOG_10, self.determined, errors)
+        return Relevance(
+            self.kernel_at(point), point[0] / LOG_10, self.determined, errors, evidence.loss + self.penalty(point)
+        )
 
     def penalty(self, point: Floats) -> float:
         return float((point[2:] ** 2).sum()) / (2 * self.width**2)
@@ -149,19 +152,10 @@ class _Learner:
         moved[0] = np.clip(moved[0], lowest, highest)
         return moved
 
-    def first_point(self) -> Floats:
-        point = np.zeros(2 + self.sample.X.shape[1])
-        point[0] = np.clip(LOG_10 * self.start.log_C, *self.C_limits)
-        return point
-
-    def first_loss(self) -> float:
-        with suppress(np.linalg.LinAlgError):
-            return self.evidence_at(self.first_point()).loss
-        return math.inf
-
     def path(self, progress: Progress) -> Iterator[Relevance]:
         """The start, and the point after each step that gained."""
-        point = self.first_point()
+        point = np.zeros(2 + self.sample.X.shape[1])
+        point[0] = np.clip(LOG_10 * self.start.log_C, *self.C_limits)
         evidence: Evidence | None = self.evidence_at(point)
         for trial in range(MOST_TRIALS):
             progress.show(trial / MOST_TRIALS, f"one gamma a feature, {trial} trials")
@@ -206,11 +200,13 @@ class _Learner:
 def learn_gammas(
     sample: Sample, starts: list[tuple[DistanceKernel, float]], bias: str, progress: Progress
 ) -> Relevance:
-    """From the likeliest of the `starts`: kernels, each with its C as in a position."""
+    """The likeliest that any of the `starts` leads to. They are kernels, each with its C as in a position."""
     targets = sample.normalized_targets(centred=bias == "free").values
     targets = targets[targets.any(axis=1)]  # a constant one is infinitely likely, whatever the kernel
     sample = replace(sample, X=dense(sample.X))
-    learners = [_Learner(sample, targets, bias, Relevance(*start, determined=0, errors=None)) for start in starts]
+    learners = [
+        _Learner(sample, targets, bias, Relevance(*start, determined=0, errors=None, loss=math.inf)) for start in starts
+    ]
     if not len(targets):
         return learners[0].start
-    return (learners[0] if len(starts) == 1 else min(learners, key=_Learner.first_loss)).learn(progress)
+    return min((learner.learn(progress) for learner in learners), key=lambda found: found.loss)

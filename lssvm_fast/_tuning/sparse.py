@@ -34,7 +34,7 @@ ENOUGH_HELD = 2000  # rows, which give a 90% quantile to under one percent
 MOST_HELD = 8000
 LEAST_HELD = 100
 LEAST_DRAWN = 2 * PARTS * ENOUGH_HELD
-DRAW_COPIES = 3  # the distinct rows, a fold's training rows, and a smaller sample
+DRAW_COPIES = 4  # in order, the distinct rows, a fold's training rows, and a smaller sample
 
 MOST_RANDOM_VECTORS = 384
 ROWS_PER_RANDOM_VECTOR, LEAST_ROUGH_ROWS = 10, 3000  # at which the errors are a tenth above those on endless rows

@@ -102,7 +102,7 @@ def test_intervals_widen_in_a_gap_and_beyond_the_data(options, rows):
     model = LSSVMRegressorCV(**options).fit(*data(rows, 0))
     near, gap, far = np.ptp(model.predict_interval([[3.5], [0.0], [50.0]]), axis=1)
     assert near < 0.5 and gap > 3 * near and far > 2  # the function's own range
-    assert coverage_of(model, *data(5000, 1)) == pytest.approx(0.9, abs=0.05)
+    assert coverage_of(model, *data(5000, 1)) == pytest.approx(0.9, abs=1 / np.sqrt(rows))
 
 
 def test_a_linear_models_intervals_keep_widening():

@@ -17,7 +17,6 @@ from lssvm_fast._estimators.targets import codes_of
 from lssvm_fast._estimators.tunable import TunableModel
 from lssvm_fast._exact import WEIGHTINGS, Settings, Workspace, solve_by_target
 from lssvm_fast._kernels import warn_if_identity
-from lssvm_fast._linalg import row_norms
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._sparse import Summed, Trainer, training
@@ -284,7 +283,7 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
         self._noise = partial(fit_noise, errors, self._fitted_kernel, sample.X[rows], keeps_vectors=True)
         sums = summed.sums
         sparse = {"gram": sums.gram.to_array(), "feature_sums": sums.dots[-1].copy(), "weight": sums.weight}
-        noise = row_norms(errors.sizes, errors.weights / errors.observations) * np.sqrt(sample.mean_vote)
+        noise = errors.typical * np.sqrt(sample.mean_vote)
         sparse |= {"noise": noise, "spreads": errors.reference.spreads}
         self._process = {"C": tuned.C, "bias": self.bias, "weights": None, "trust": None, "sparse": sparse}
 

@@ -16,7 +16,7 @@ import numpy as np
 from lssvm_fast._exact.executor import SHIFTS, Workspace
 from lssvm_fast._exact.solve import Settings, solve_lssvm
 from lssvm_fast._kernels import Kernel, KernelOperator
-from lssvm_fast._linalg import BiasElimination, Matrix, SymmetricMatrix, row_norms, shifted_cholesky
+from lssvm_fast._linalg import BiasElimination, Matrix, SymmetricMatrix, normalize_rows, shifted_cholesky
 from lssvm_fast._machine import Budget
 from lssvm_fast._sparse import Sums, factor_equations, features_of, whitener_of
 from lssvm_fast._validation import Floats, Rows, dense
@@ -176,8 +176,7 @@ def process_scales(operator: KernelOperator, coef: Floats, ridge: Floats, bias: 
 
     That sum is αᵀ Z α, with b² more for a penalised bias. `ridge` may have a row for each target.
     """
-    sizes = row_norms(coef, None)
-    unit_coef = coef / np.where(sizes > 0, sizes, 1)[:, None]  # whose squares cannot overflow
+    unit_coef, _, sizes = normalize_rows(coef, None)  # whose squares cannot overflow
     fits = (unit_coef * (operator.product()(unit_coef) + ridge * unit_coef)).sum(axis=1)
     if bias == "penalized":
         fits += unit_coef.sum(axis=1) ** 2

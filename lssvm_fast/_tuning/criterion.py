@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lssvm_fast._exact import shares_of
-from lssvm_fast._linalg import row_norms
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats
@@ -28,9 +26,7 @@ class Criterion:
         """A classifier's targets are ±1 already. A regressor's count in units of their own spreads."""
         if sample.codes is not None:
             return Criterion(np.ones(len(sample.targets)), 1.0, scorer)
-        centred, _, scales = sample.normalized_targets(centred=True)
-        spreads = row_norms(centred, shares_of(sample.votes)) * scales
-        spreads[spreads == 0] = 1
+        spreads = np.where(sample.spreads > 0, sample.spreads, 1.0)
         return Criterion(spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)
 
     def errors(self, sample: Sample, held: HeldOut) -> Floats:

@@ -22,11 +22,10 @@ from typing import Any
 import numpy as np
 
 from lssvm_fast._kernels import RBF, InputTransform, Kernel, robust_transform
-from lssvm_fast._linalg import row_norms
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.remoteness import Reference, extra_sizes, fit_remoteness, reference_process
-from lssvm_fast._tuning.sample import Sample, evenly_spaced
+from lssvm_fast._tuning.sample import Sample, evenly_spaced, root_mean_squares
 from lssvm_fast._validation import ALMOST_ZERO, Floats, Indices, Rows
 from lssvm_fast._warn import warn
 
@@ -85,6 +84,11 @@ class HeldErrors:
         return HeldErrors(rows, sizes, weights, observations, np.append(firsts, len(rows)), reference)
 
     @property
+    def typical(self) -> Floats:
+        """Each target's root mean square error."""
+        return root_mean_squares(self.sizes, self.weights)
+
+    @property
     def needed_rows(self) -> Indices:
         return np.union1d(self.rows, self.reference.rows)
 
@@ -121,9 +125,8 @@ def fit_noise(errors: HeldErrors, kernel: Kernel, vectors: Rows, keeps_vectors: 
     transform, expected = _best_average(errors, vectors, coef, overall)
 
     remoteness = None
-    typical = row_norms(sizes, weights / observations)
     if vectors.shape[0] and (
-        found := fit_remoteness(errors.reference, kernel, vectors, errors.rows, errors.edges, typical)
+        found := fit_remoteness(errors.reference, kernel, vectors, errors.rows, errors.edges, errors.typical)
     ):
         remoteness, doubts = found
         expected = np.hypot(expected, extra_sizes(remoteness, doubts))

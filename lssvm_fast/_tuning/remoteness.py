@@ -16,9 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lssvm_fast._exact import WholePosterior, shares_of
+from lssvm_fast._exact import WholePosterior
 from lssvm_fast._kernels import Kernel
-from lssvm_fast._linalg import row_norms
 from lssvm_fast._machine import Budget
 from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
@@ -49,9 +48,7 @@ class Reference:
             if fold is not None and fold.train is not None:
                 own[:] = np.bincount(fold.train, minlength=sample.size) > 0
             own[tested] = False
-        centred, _, scales = sample.normalized_targets(centred=True)
-        spreads = row_norms(centred, shares_of(sample.votes)) * scales
-        return Reference(rows, 1 / (C * weights), bias, is_trained[:, rows], 1 / (C * sample.mean_vote), spreads)
+        return Reference(rows, 1 / (C * weights), bias, is_trained[:, rows], 1 / (C * sample.mean_vote), sample.spreads)
 
 
 def reference_process(remoteness: dict[str, Any], kernel: Kernel, vectors: Rows) -> WholePosterior:

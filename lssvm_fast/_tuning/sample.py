@@ -7,7 +7,7 @@ import numpy as np
 
 from lssvm_fast._exact import shares_of
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import normalize_rows
+from lssvm_fast._linalg import normalize_rows, row_norms
 from lssvm_fast._tuning.folds import Fold, classes_taught, restricted
 from lssvm_fast._validation import Floats, Indices, Rows, rows_at
 
@@ -22,6 +22,13 @@ DOMINANT_SHARE = 0.05  # of the total weight, must lie beyond that before any vo
 
 def evenly_spaced(count: int, among: int) -> Indices:
     return np.arange(count) * among // max(count, 1)
+
+
+def root_mean_squares(values: Floats, weights: Floats, centred: bool = False) -> Floats:
+    """Of each row, whose squares may overflow."""
+    shares = shares_of(weights)
+    normalized, _, scales = normalize_rows(values, shares if centred else None)
+    return row_norms(normalized, shares) * scales
 
 
 class Normalized(NamedTuple):
@@ -89,6 +96,11 @@ class Sample:
     def tested_rows(self) -> Indices:
         """Those of each fold in turn."""
         return self.every_row if self.folds is None else np.concatenate([fold.test for fold in self.folds])
+
+    @lazy
+    def spreads(self) -> Floats:
+        """Of the targets."""
+        return root_mean_squares(self.targets, self.votes, centred=True)
 
     def normalized_targets(self, centred: bool) -> Normalized:
         return Normalized(*normalize_rows(self.targets, shares_of(self.votes) if centred else None))

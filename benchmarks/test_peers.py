@@ -8,7 +8,7 @@ import sklearn.svm
 from scipy.linalg import eigh, lstsq
 from scipy.sparse.linalg import cg
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.pipeline import make_pipeline
 
@@ -126,6 +126,16 @@ def test_tuning(race, peer):
     call = partial(best_on_a_grid, case) if peer else partial(lssvm_fast.LSSVMRegressorCV().fit, case.X, case.y)
     result = race("Tuning: 2,000 rows", "eigh grid" if peer else "lssvm_fast", peer, call)
     assert peer or -result.best_score_ <= 1.005 * best_on_a_grid(case)
+
+
+@both
+@pytest.mark.parametrize(("rows", "features"), [(4500, 57), (100_000, 50)])
+def test_linear_tuning(race, peer, rows, features):
+    case = generated(rows, features, regression=True)
+    ours, theirs = lssvm_fast.LSSVMRegressorCV(kernel="linear"), RidgeCV(np.logspace(-3, 5, 13))
+    name, model = ("RidgeCV, 13 values", theirs) if peer else ("lssvm_fast", ours)
+    race(f"Linear tuning: {rows:,} × {features}", name, peer, partial(model.fit, case.X, case.y))
+    assert peer or ours.best_score_ >= 1.002 * theirs.fit(case.X, case.y).best_score_
 
 
 @both

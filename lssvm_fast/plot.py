@@ -57,7 +57,7 @@ def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = No
 
 
 def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
-    """Draw the held-out score of each trial over C and gamma, and mark the choice.
+    """Draw the held-out score of each trial of the chosen kernel over C and gamma, and mark the choice.
 
     Parameters
     ----------
@@ -68,6 +68,12 @@ def tuning_surface(model: Any, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.colors import BoundaryNorm
     from scipy.interpolate import griddata
 
+    kernels = np.array(results["param_kernel"])
+    own = np.flatnonzero(kernels == kernels[results["rank_test_score"].argmin()])
+    results = {
+        name: values[own] if isinstance(values, np.ndarray) else [values[i] for i in own]
+        for name, values in results.items()
+    }
     ax, scores, best = _axes(ax), results["mean_test_score"], results["rank_test_score"].argmin()
     gammas, gamma_label = results["gamma_multiple"], "gamma, as a multiple of the base"
     if np.isnan(gammas).any():

@@ -1,6 +1,6 @@
 """An exact LS-SVM's held-out outputs, from one factorisation where the folds allow. See `_exact/inverse.py`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats
 
 SINGLE_ROWS = 160  # with fewer, float32 saves less than the last trial in float64 costs
+DOUBLE_ROWS = 4500  # with more, float64 would be most of a tuned fit's time, for digits that nothing depends on
 SINGLE_CONDITION = 2e3  # up to this C · weight · |K|, float32's errors are well below the search's least gain
 LEAST_FOLDS = 5  # with fewer, fitting each fold is cheaper than the whole inverse and its blocks
 
@@ -63,9 +64,11 @@ class _Folds:
 class ClosedForm(OperatorValidator):
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         operator = self._operator(kernel)
-        if may_be_rough and self.sample.folds is None and suits_single(self.sample, operator, C):
+        is_large = self.sample.size > DOUBLE_ROWS
+        if (may_be_rough or is_large) and self.sample.folds is None and suits_single(self.sample, operator, C):
             try:
-                return self._held_out(operator, C, single=True)
+                held = self._held_out(operator, C, single=True)
+                return replace(held, is_exact=True) if is_large else held
             except np.linalg.LinAlgError:
                 pass
         return self._held_out(operator, C, single=False)

@@ -40,7 +40,7 @@ def affordable_folds(sample: Sample, parts: int, part_rows: int, most_folds: int
 
 def refit_folds(sample: Sample, exact_rows: int) -> list[Fold]:
     """Just past `exact_rows`, fitting for every tenth takes about as long as the inverse did. Then fewer are fitted."""
-    parts = max(int((exact_rows / sample.size) ** 3 / HELD_SHARE), 1)
+    parts = max(round((exact_rows / sample.size) ** 4 / HELD_SHARE), 1)
     return affordable_folds(sample, parts, min(math.ceil(HELD_SHARE * sample.size), MOST_HELD_ROWS))
 
 

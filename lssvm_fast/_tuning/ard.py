@@ -1,6 +1,7 @@
 """`ard=True`: learning a gamma for each feature on some rows, and deciding whether to use them."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,22 @@ from lssvm_fast._kernels import DistanceKernel
 from lssvm_fast._tuning import relevance
 from lssvm_fast._tuning.axes import MOST_ROUNDING, Lead
 from lssvm_fast._tuning.job import Job, Method, Tuned
-from lssvm_fast._tuning.ladder import budget_for_matrices, climb, judged, ladder_for, rows_that_fit, search_exact
+from lssvm_fast._tuning.ladder import (
+    Ladder,
+    budget_for_matrices,
+    climb,
+    judged,
+    ladder_for,
+    rows_that_fit,
+    search_exact,
+)
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import Space
+from lssvm_fast._tuning.search import Search, Space
 
 # A gamma that is fitted to some rows makes their error smaller, and that of new rows larger, each by about one row's
 # share. That is Akaike's criterion.
 ROWS_PER_GAMMA = 2
+OUT_OF_REACH = 0.85  # of the error at a scan's choice, which refining that choice seldom gets below
 # On so few rows with next to no noise, two or three of them make the leave-one-out error, and it can mislead.
 DESIGN_ROWS, DESIGN_LOG_C = 150, 3.5
 LEAST_ROWS_PER_FEATURE = 4  # with fewer, the evidence can take any noise for a function
@@ -37,6 +47,19 @@ def _as_learned(sample: Sample, learned: relevance.Relevance, job: Job) -> Tuned
     return None
 
 
+def _winner(own: Search, scan: Search, learned: relevance.Relevance, ladder: Ladder, job: Job) -> Search:
+    """The learned gammas' search, or the shared one's. Of that, only the `scan` on the first rung has been made."""
+    own_error = own.least_error * (1 + ROWS_PER_GAMMA * learned.determined / own.sample.size)
+    shared = scan
+    if scan.validator is not own.validator:
+        with suppress(np.linalg.LinAlgError):
+            held = own.validator.held_out(scan.best.kernel, scan.best.C, may_be_rough=True)
+            if own_error < OUT_OF_REACH * job.criterion.error(own.sample, held):
+                return own
+        shared = climb(ladder, scan.space, job, scan.leads)
+    return own if own_error < shared.least_error else shared
+
+
 def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) -> Tuned:
     """They are kept only if their held-out error is clearly below that of one shared gamma."""
     dense_bytes = relevance.BYTES_PER_VALUE * min(sample.size, relevance.MOST_ROWS) * sample.X.shape[1]
@@ -46,9 +69,9 @@ def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) 
     own_job = job if is_final else job._replace(criterion=replace(job.criterion, scorer=None))
     ladder = ladder_for(fewer, space, job.settings)
 
-    shared = climb(ladder, space, own_job)
-    shared.require_success()
-    kernel, log_C = shared.best.kernel, math.log10(shared.best.C * fewer.mean_vote)
+    scan = climb(ladder._replace(rungs=ladder.rungs[:1]), space, own_job)
+    scan.require_success()
+    kernel, log_C = scan.best.kernel, math.log10(scan.best.C * fewer.mean_vote)
     assert isinstance(kernel, DistanceKernel) and isinstance(space.base, DistanceKernel)
     starts = [(kernel, log_C)]
     may_be_design = LEAST_ROWS_PER_FEATURE * sample.X.shape[1] <= sample.size <= DESIGN_ROWS and sample.codes is None
@@ -62,8 +85,7 @@ def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) 
     if tuned is None:
         leads: list[Lead | None] = [Lead(np.array([[learned.log_C, 0]]))] * len(space.cells)
         own = climb(ladder, space._replace(base=learned.kernel), own_job, leads)
-        flattery = 1 + ROWS_PER_GAMMA * learned.determined / fewer.size
-        winner = own if flattery * own.least_error < shared.least_error else shared
+        winner = _winner(own, scan, learned, ladder, own_job)
         tuned = (
             Tuned.of(judged(ladder, winner))
             if is_final

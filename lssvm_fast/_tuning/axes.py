@@ -28,6 +28,8 @@ GAIN = 1e-3  # a relative drop in error that is not worth another factorisation
 FIRST_MOVES = np.array([(0, 0), (0.3, 0), (0, 0.2)])  # more rows, or more detail, want more C and a narrower kernel
 NEARLY_BEST = 1.05  # of that search's error: a place that may turn out the best
 MOST_RIVALS = 2
+# Its trials cost far more, so it stops sooner on the nearly level floor of a long valley.
+FOLLOWING_GAIN, FOLLOWING_STEPS = 2e-3, 8
 RIVAL_DISTANCE = 0.8  # decades of gamma, within which the descent would find the place by itself
 
 # Data with little noise wants more C than is usual: as much as float64 can solve.
@@ -129,10 +131,21 @@ class Axes:
     def follow(self, lead: Lead, high: Floats) -> Floats:
         """As `descend`, but another search has done the scanning and the hopping."""
         starts = np.vstack([lead.positions[0] + FIRST_MOVES, lead.positions[1:]])
-        if lead.positions[0, 0] > LARGE_C:  # dips are narrow there, and an approximation misplaces them
+        if (
+            lead.positions[0, 0] > USUAL_HIGH[0] - 1 and lead.curvature is not None
+        ):  # dips are narrow there, and an approximation misplaces them
             return self.descend(starts, high, RADIUS_AFTER_START)
         starts = starts[:, self.free]
-        best = descend(self.loss, starts, LOW[self.free], high[self.free], RADIUS_AFTER_START, GAIN, lead.curvature)
+        best = descend(
+            self.loss,
+            starts,
+            LOW[self.free],
+            high[self.free],
+            RADIUS_AFTER_START,
+            FOLLOWING_GAIN,
+            lead.curvature,
+            FOLLOWING_STEPS,
+        )
         return self.trial_at(best).position
 
     def lead(self) -> Lead:

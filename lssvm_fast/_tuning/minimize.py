@@ -79,6 +79,7 @@ def descend(
     radius: float,
     gain: float,
     curvature: Floats | None = None,
+    most_steps: int = MOST_STEPS,
 ) -> Floats:
     """From the best start, follow a local quadratic model of a smooth loss until it promises less than `gain`.
 
@@ -87,7 +88,7 @@ def descend(
     points = np.clip(starts, low, high)
     values = np.array([loss(point) for point in points])
     doubts = 0
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps):
         centre, least = points[values.argmin()], values.min()
         if not np.isfinite(least) or doubts >= MOST_DOUBTS:
             break

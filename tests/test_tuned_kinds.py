@@ -3,6 +3,7 @@
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -104,6 +105,14 @@ def test_a_C_for_each_target_beats_one_for_all(monkeypatch, exact_rows):
     assert coverage_of_all(own, X[400:], Y[400:]) == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:The held-out error was still falling")
+def test_each_target_may_have_as_much_C_as_one_for_all():
+    X = problem(200, 2)[0]
+    Y = np.column_stack([np.sin(X[:, 0]), X[:, 1] ** 2])
+    shared, own = (LSSVMRegressorCV(C_per_target=flag).fit(X, Y) for flag in (False, True))
+    assert own.C_.max() > 1e9 and own.best_score_ > 1.5 * shared.best_score_
+
+
 def coverage_of_all(model, X, Y):
     ends = model.predict_interval(X)
     return np.mean((ends[..., 0] <= Y) & (ends[..., 1] >= Y))
@@ -121,6 +130,17 @@ def test_gross_outliers_cost_little_more_than_their_rows(weighting, size):
     assert coverage_of(model, *test) == pytest.approx(0.9, abs=0.04)
     same = LSSVMRegressor(model.C_, gamma=model.gamma_).fit(X, y, sample_weight=model.weights_)
     assert_allclose(model.predict(X), same.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda x: np.maximum(x - 0.7, 0), lambda x: 1.0 * (x > 0.7), lambda x: np.exp(2 * x)]
+)
+def test_a_steep_signal_is_not_taken_for_outliers(shape):
+    X, X_new = problem(300, 2)[0], problem(2000, 2, seed=1)[0].clip(-2, 2)
+    plain, robust = (
+        LSSVMRegressorCV(kernel=["linear", "rbf"], weighting=name).fit(X, shape(X[:, 0])) for name in (None, "huber")
+    )
+    assert robust.score(X_new, shape(X_new[:, 0])) > plain.score(X_new, shape(X_new[:, 0])) - 0.05
 
 
 def test_the_weighting_counts_where_the_noise_has_long_tails():
@@ -172,6 +192,24 @@ def test_a_tuned_sparse_classifier_is_calibrated(options):
     assert accuracy > 0.7 and abs(model.predict_proba(X_new).max(axis=1).mean() - accuracy) < 0.03
 
 
+@pytest.mark.parametrize("count", [10, 100])
+def test_a_sparse_models_intervals_from_few_rows_cover(count):
+    coverages = []
+    for seed in range(8):
+        X, y, _ = problem(540, 30, seed)
+        coverages.append(coverage_of(LSSVMRegressorCV(max_support=count, ard=True).fit(X[:40], y[:40]), X[40:], y[40:]))
+    assert np.mean(coverages) > 0.83
+
+
+def test_a_kernel_that_cannot_be_scored_is_passed_over():
+    X = problem(200)[0]
+    options = {"scoring": "neg_mean_poisson_deviance", "Cs": [10]}
+    assert (
+        LSSVMRegressorCV(kernel=["rbf", "linear"], gammas=[3.0], **options).fit(X, np.exp(2 * X[:, 0]) + 1).kernel_
+        == "rbf"
+    )
+
+
 def test_tuning_from_dask_and_memory_maps(tmp_path):
     X, y, signs = problem(12_000)
     np.save(tmp_path / "X.npy", X)
@@ -186,6 +224,11 @@ def test_tuning_from_dask_and_memory_maps(tmp_path):
         found = getattr(make(max_support=20).fit(lazy, da.from_array(target, 4000)), method)(lazy)
         assert isinstance(found, da.Array) and found.shape == expected.shape
         assert_allclose(found.compute(), expected, atol=1e-4)
+    frame, groups = dd.from_dask_array(lazy, columns=list("abcd")), da.from_array(np.arange(12_000) // 100, 4000)
+    model = LSSVMRegressorCV(max_support=20).fit(frame, y, groups=groups)
+    assert_array_equal(model.predict(frame, return_std=True), model.predict(frame.compute(), return_std=True))
+    with pytest.raises(ValueError, match="max_support"):
+        LSSVMRegressorCV().fit(frame, y)
 
 
 def test_a_sparse_model_notices_groups_and_series_and_can_count_its_vectors():

@@ -14,6 +14,7 @@ import numpy as np
 
 from lssvm_fast._estimators.derived import derived
 from lssvm_fast._estimators.least_squares import LeastSquaresRegressor, TrainingSet
+from lssvm_fast._estimators.streaming import is_lazy
 from lssvm_fast._exact import Posterior, SparsePosterior, posterior_of, process_scales, wants_factor
 from lssvm_fast._kernels import Kernel
 from lssvm_fast._machine import Budget
@@ -87,7 +88,9 @@ class RegressorWithDeviations(LeastSquaresRegressor):
         With `return_std`, also the standard deviation of the function there, without the noise, in the Gaussian process
         that the model equals. It has the same shape.
         """
-        outputs = super().predict(X)
         if return_std is False or not check_flag(return_std, "return_std"):
-            return outputs
+            return super().predict(X)
+        if is_lazy(X):
+            X = X.compute()
+        outputs = super().predict(X)
         return outputs, self._deviations(check_rows(X)).reshape(outputs.shape)

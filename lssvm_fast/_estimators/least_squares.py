@@ -12,6 +12,7 @@ from lssvm_fast._estimators.targets import check_labels, check_targets, labels_o
 from lssvm_fast._kernels import Kernel, takes_matrix
 from lssvm_fast._lazy import lazy
 from lssvm_fast._machine import Budget
+from lssvm_fast._sparse import is_dask_frame
 from lssvm_fast._validation import Floats, Indices, Rows, bytes_of, check_weights
 
 
@@ -70,6 +71,8 @@ class LeastSquaresModel(KernelModel):
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        if is_dask_frame(X):
+            raise ValueError("An exact model needs X in memory. Call compute() on the Dask frame, or use max_support.")
         rows = self._training_rows(X)
         given_rows = rows.shape[0]
         sample_weights = check_weights(sample_weight, given_rows)

@@ -55,9 +55,9 @@ class TunableModel(ExactModel):
 
     @property
     def _kernel_choices(self) -> list[Any]:
-        if not isinstance(self.kernel, list | tuple):
+        if not isinstance(self.kernel, list | tuple | np.ndarray):
             return [self.kernel]
-        if not self.kernel or any(map(takes_matrix, self.kernel)):
+        if not len(self.kernel) or any(map(takes_matrix, self.kernel)):
             raise ValueError('kernel is an empty list, or one that has "precomputed", which makes X another thing.')
         return list(self.kernel)
 
@@ -88,7 +88,7 @@ class TunableModel(ExactModel):
         if self.cv is not None or groups is not None:
             y = np.asarray(dense(y))
             if groups is not None:
-                groups = np.atleast_1d(groups)
+                groups = np.atleast_1d(np.asarray(groups))
                 check_length(groups, "groups", data.given_rows, "X")
             given = given_splitter(self.cv, y, groups, is_classifier(self))
         else:  # our own folds need only the number of rows

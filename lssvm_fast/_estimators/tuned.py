@@ -174,17 +174,22 @@ class _Tuned(TunableModel, StreamingModel):
             data = _drawn_set(trainer, given_rows, classes, flat)
             budget = settings.budget.less(merging_bytes(data.size, outputs), "Tuning", "Raise max_memory.")
             folds, budget = self._folds(X, y, groups, data, read, budget)
+            if folds == [] and not trainer.draw.is_complete:
+                raise ValueError(
+                    f"With max_support, the search sees {data.size:,} rows that are drawn at random, and cv tests none "
+                    "of those, or trains on none. Use larger folds."
+                )
             merged = self._distinct_rows(data, folds, nearly=True)
             job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
             spaces = self._spaces(partial(self._streamed_kernel, trainer))
             in_drawn_order = merged._replace(places=merged.places[data.kept.searchsorted(trainer.places)])
-            tuned, summed, validation_path = tune_sparse(trainer, in_drawn_order, spaces, job)
+            tuned, held, summed, validation_path = tune_sparse(trainer, in_drawn_order, spaces, job)
             self._set_sparse_fit(
                 trainer.solve(summed._replace(sums=summed.sums.copy()), tuned.C), validation_path, flat
             )
             self.n_iter_ = 1
             self._record(tuned, merged, data)
-            self._calibrate(tuned, tuned.held, merged.sample, merged, summed)
+            self._calibrate(tuned, held, merged.sample, merged, summed)
 
     def _check_options(self) -> None:
         """Those that only some models have."""
@@ -256,7 +261,7 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
 
     def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
         sample = merged.sample
-        method = search_per_target if self.C_per_target else search_exact
+        method = search_per_target if self.C_per_target and not data.flat else search_exact
         if self.weighting is None:
             tuned = tune(sample, spaces, job, method)
             self._solve(tuned, merged, data, job.settings)

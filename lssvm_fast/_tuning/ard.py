@@ -20,7 +20,7 @@ from lssvm_fast._tuning.ladder import (
     search_exact,
 )
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import Search, Space
+from lssvm_fast._tuning.search import NoUsableTrialError, Search, Space
 
 # A gamma that is fitted to some rows makes their error smaller, and that of new rows larger, each by about one row's
 # share. That is Akaike's criterion.
@@ -36,10 +36,10 @@ LOWER_LOG_CS = (0, 0.5, 1, 2, 3)  # that are tried in turn, until float64 can so
 def _as_learned(sample: Sample, learned: relevance.Relevance, job: Job) -> Tuned | None:
     """The evidence's own choice of C and gammas."""
     for less in LOWER_LOG_CS:
-        C = 10 ** (learned.log_C - less) / sample.mean_vote
+        C = sample.C_at(learned.log_C - less)
         try:
             tuned = search_exact(sample, Space(learned.kernel, [C], [learned.kernel]), job)
-        except ValueError:  # it is singular
+        except NoUsableTrialError:
             continue
         if tuned.held.rounding <= MOST_ROUNDING:
             tuned.best.multiple, tuned.best.position = 1.0, np.array([learned.log_C - less, 0])

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lssvm_fast._exact import BYTES_PER_ENTRY, Settings, vector_bytes
-from lssvm_fast._kernels import DistanceKernel, Linear
+from lssvm_fast._kernels import DistanceKernel, Kernel, Linear
 from lssvm_fast._machine import Budget
 from lssvm_fast._tuning import spectral
 from lssvm_fast._tuning.approximate import COARSE, FINE, Approximate
@@ -116,6 +116,11 @@ def ladder_for(sample: Sample, space: Space, settings: Settings, has_many_trials
     elif is_exact and len(rungs) == 1:
         rungs.append(judge)
     return Ladder(rungs[-1:] if space.is_grid else rungs, judge)
+
+
+def ladder_for_grid(sample: Sample, kernel: Kernel, settings: Settings, has_many_trials: bool) -> Ladder:
+    """For any number of given Cs, at kernels of this family. It has one rung."""
+    return ladder_for(sample, Space(kernel, Cs=[1.0, 10.0], kernels=[kernel]), settings, has_many_trials)
 
 
 def climb(ladder: Ladder, space: Space, job: Job, leads: list[Lead | None] | None = None) -> Search:

@@ -16,10 +16,20 @@ from lssvm_fast._tuning.sample import Sample
 ROWS_PER_PARAMETER = 40  # from which the errors are too small by about 1 / 40, and coverage by under a point
 BATCHES = 5
 LEAST_ROWS = 6
+MOST_SHARE = 0.6  # of parameters to rows, at which errors are doubled
 
 
 def is_flattered(held: HeldOut, parameters: float) -> bool:
     return LEAST_ROWS <= int(np.count_nonzero(np.bincount(held.rows))) < ROWS_PER_PARAMETER * parameters
+
+
+def inflated(sample: Sample, held: HeldOut, parameters: float) -> HeldOut:
+    """Where searches cannot be repeated: by Akaike's final prediction error, for so many parameters."""
+    if not is_flattered(held, parameters):
+        return held
+    share = min(parameters / len(held.rows), MOST_SHARE)
+    truth = sample.targets[:, held.rows]
+    return replace(held, outputs=truth + (held.outputs - truth) * np.sqrt((1 + share) / (1 - share)))
 
 
 def unflattered(sample: Sample, held: HeldOut, held_out_at_choice_of: Callable[[Sample], HeldOut]) -> HeldOut:

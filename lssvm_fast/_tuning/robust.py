@@ -10,9 +10,13 @@ bounded pull from a tenth of the rows raised the squared error by half on data w
 
 The weighting also takes weight from the other rows' large errors. That helps where the noise has long tails, and harms
 where those rows are only hard to fit. So the criterion chooses its strength too.
+
+Rows that are left out cannot call for the model that would explain them, as at a step or on a steep tail. So in the end
+the result is compared with the plain tuned model, on all rows, by a loss that gross outliers do not decide.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,17 +24,17 @@ import numpy as np
 from scipy.special import gammaln
 
 from lssvm_fast._exact import WEIGHTINGS, Reweighted, Settings, reweight
-from lssvm_fast._kernels import KernelOperator
+from lssvm_fast._kernels import DistanceKernel, KernelOperator
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._tuning.criterion import Criterion
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import Space
+from lssvm_fast._tuning.search import NoUsableTrialError, Space
 from lssvm_fast._tuning.tuning import tune
 from lssvm_fast._validation import ALMOST_ZERO, Floats
 
-FIRST_C = 10.0  # as in a position: stiff enough that no outlier is fitted
+FIRST_LOG_C = 1.0  # as in a position: stiff enough that no outlier is fitted
 MOST_ROUNDS = 4
 SETTLED_SHARE = 0.005  # of the rows, that may change sides in the last round
 ROUGH_REWEIGHTS, ROUGH_TOL = 10, 1e-6  # which are enough to tell the outliers
@@ -47,7 +51,8 @@ LARGEST_SURE_NOISE, FIRST_OUTLIER_SIZE = 3.0, 5.0  # likewise
 MIXTURE_ROUNDS = 10
 LEAST_CHANCE = 0.5  # of being noise, below which a row is left out
 LEAST_WEIGHT = 0.01  # of the other rows
-NO_SAY = 1e-8  # which still keeps the row in the system
+OUTLIER_WEIGHT = 1e-8  # which still keeps the row in the system
+LEAST_SCALE = 1e-9  # of the spread of all targets, for where the other rows have none
 
 
 class RobustChoice(NamedTuple):
@@ -124,27 +129,47 @@ def _at_best_strength(tuned: Tuned, weights: Floats, job: Job) -> tuple[Tuned, F
     return tuned, chosen
 
 
-@np.errstate(all="ignore")
-def tune_robustly(sample: Sample, spaces: list[Space], job: Job, weighting: str) -> RobustChoice:
-    first = spaces[0]
+def _is_better_on_all_rows(first: Tuned, second: Tuned, sample: Sample, scales: Floats) -> bool:
+    """By Huber's loss: the square of an error up to its target's scale, and linear beyond."""
+
+    def losses(tuned: Tuned) -> Floats:
+        sizes = np.abs(tuned.held.by_row(sample.size) - sample.targets.T) / scales
+        return np.where(sizes < 1, sizes * sizes / 2, sizes - 1 / 2).sum(axis=1)
+
+    return bool(np.nansum((losses(first) - losses(second)) * sample.votes) < 0)
+
+
+def _without_outliers(sample: Sample, spaces: list[Space], job: Job, weighting: str) -> RobustChoice:
+    first = max(spaces, key=lambda space: isinstance(space.base, DistanceKernel))  # which can follow any shape
     kernel = (first.kernels or [first.base])[0]
-    size = float(np.abs(kernel.operator(sample.X, brief=True).diagonal).mean()) or 1.0
-    C = FIRST_C / (sample.mean_vote * size)
+    C = sample.C_at(FIRST_LOG_C, float(np.abs(kernel.operator(sample.X, brief=True).diagonal).mean()))
     settings = job.settings._replace(solver="auto", tol=ROUGH_TOL, max_iter=None)
-    says = np.full(sample.size, math.inf)
+    is_outlier = None
     for _ in range(MOST_ROUNDS):
         fit = fit_robustly(sample, kernel.operator(sample.X), C, DISCARDING, ROUGH_REWEIGHTS, settings, SILENT)
-        chances = _chances_of_noise(fit.sizes, fit.inflation, sample.votes)
-        new_says = np.where(chances < LEAST_CHANCE, NO_SAY, 1.0)
-        if np.abs(new_says - says).mean() <= SETTLED_SHARE:
-            break
-        says = new_says
-        targets = np.where(says > NO_SAY, sample.targets, fit.fitted)
-        searched = replace(sample, targets=targets, weights=sample.weights * says)
+        verdicts = _chances_of_noise(fit.sizes, fit.inflation, sample.votes) < LEAST_CHANCE
+        if is_outlier is not None and (verdicts != is_outlier).mean() <= SETTLED_SHARE:
+            break  # the last search stands, with the verdicts that it was made with
+        is_outlier = verdicts
+        kept = np.where(is_outlier, OUTLIER_WEIGHT, 1.0)
+        searched = replace(
+            sample, targets=np.where(is_outlier, fit.fitted, sample.targets), weights=sample.weights * kept
+        )
         job = job._replace(criterion=Criterion.of(searched, job.criterion.scorer))
         tuned = tune(searched, spaces, job, search_exact)
         kernel, C = tuned.best.kernel, tuned.C
-    is_outlier = says == NO_SAY
     weights = np.maximum(WEIGHTINGS[weighting](np.maximum(fit.sizes, ALMOST_ZERO)), LEAST_WEIGHT)
-    tuned, factors = _at_best_strength(tuned, np.where(is_outlier, 1, weights), job)
-    return RobustChoice(tuned, searched, job, says * factors, is_outlier)
+    tuned, factors = _at_best_strength(tuned, np.where(kept < 1, 1, weights), job)
+    return RobustChoice(tuned, searched, job, kept * factors, is_outlier)
+
+
+@np.errstate(all="ignore")
+def tune_robustly(sample: Sample, spaces: list[Space], job: Job, weighting: str) -> RobustChoice:
+    robust = _without_outliers(sample, spaces, job, weighting)
+    if robust.is_outlier.any():
+        with suppress(NoUsableTrialError):  # an outlier's square may overflow
+            plain = tune(sample, spaces, job, search_exact)
+            scales = np.maximum(robust.sample.spreads, LEAST_SCALE * sample.spreads) + ALMOST_ZERO
+            if _is_better_on_all_rows(plain, robust.tuned, sample, scales):
+                return RobustChoice(plain, sample, job, np.ones(sample.size), np.zeros(sample.size, bool))
+    return robust

@@ -88,6 +88,10 @@ class Sample:
     def mean_vote(self) -> float:
         return float(self.votes.mean())
 
+    def C_at(self, log_C: Any, diagonal_size: float = 1.0) -> Any:
+        """From its coordinate in a position: see axes.py."""
+        return 10**log_C / (self.mean_vote * (diagonal_size or 1.0))
+
     @lazy
     def every_row(self) -> Indices:
         return np.arange(self.size)

@@ -37,6 +37,10 @@ ALL_SINGULAR = "The system is singular, or overflows, at every C and gamma that 
 ONLY_C, ONLY_GAMMA = np.array([True, False]), np.array([False, True])
 
 
+class NoUsableTrialError(ValueError):
+    pass
+
+
 class Space(NamedTuple):
     """What is searched. `Cs` and `kernels`, where given, fix that axis to a grid."""
 
@@ -110,8 +114,7 @@ class Search:
         trial = Trial(C or math.nan, kernel or self.space.base, multiple, position, self.sample.size)
         kernel = made or trial.kernel
         if C is None:
-            size = self.validator.diagonal_size(kernel) or 1.0
-            trial.C = 10 ** float(position[0]) / (self.sample.mean_vote * size)
+            trial.C = self.sample.C_at(float(position[0]), self.validator.diagonal_size(kernel))
         self.trials.append(trial)
         self._evaluate(trial, kernel, may_be_rough=is_searching)
         if self.progress.shown:
@@ -197,9 +200,9 @@ class Search:
 
     def require_success(self) -> None:
         if self.best.score == -math.inf and self._refusal:
-            raise self._refusal
+            raise NoUsableTrialError(str(self._refusal)) from self._refusal
         if self.best.error == math.inf:
-            raise ValueError(ALL_SINGULAR)
+            raise NoUsableTrialError(ALL_SINGULAR)
 
     def conclude(self) -> tuple[Trial, HeldOut]:
         """The best trial and its held-out outputs, in full precision."""

@@ -21,12 +21,13 @@ from lssvm_fast._tuning.held_out import HeldOut, Validator
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.merging import Merged
+from lssvm_fast._tuning.nested import inflated
 from lssvm_fast._tuning.primal import FEATURE_COPIES, GRAM_COPIES, FeatureFolds
 from lssvm_fast._tuning.refits import affordable_folds
 from lssvm_fast._tuning.ridge_path import RidgePath
 from lssvm_fast._tuning.sample import Sample, evenly_spaced
 from lssvm_fast._tuning.search import Search, Space
-from lssvm_fast._tuning.tuning import tune, with_plain_score
+from lssvm_fast._tuning.tuning import tune, vouching_outputs, with_plain_score
 from lssvm_fast._validation import Floats, Indices
 
 PARTS = 5  # of the draw, some of which are held out in turn
@@ -41,7 +42,7 @@ ROWS_PER_RANDOM_VECTOR, LEAST_ROUGH_ROWS = 10, 3000  # at which the errors are a
 SUMMED_ROWS = 1024  # at a time
 
 
-def _result(sample: Sample, outputs: Floats) -> HeldOut:
+def _as_held_out(sample: Sample, outputs: Floats) -> HeldOut:
     rows = sample.tested_rows
     return HeldOut(rows, outputs, sample.votes[rows] * sample.class_factors(rows), is_taught=sample.is_taught)
 
@@ -63,7 +64,7 @@ class _RandomVectors(Validator):
             )
 
         outputs, _ = self._once(kernel, "folds", build).outputs_and_residuals(C)
-        return _result(sample, targets.restored(outputs))
+        return _as_held_out(sample, targets.restored(outputs))
 
 
 @dataclass
@@ -98,7 +99,9 @@ class _ChosenVectors(Validator):
 
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         paths = self._once(kernel, "paths", lambda: [self._path(kernel, fold) for fold in self.sample.folds or ()])
-        return _result(self.sample, self.trainer.normalized.restored(np.hstack([path.outputs(C) for path in paths])))
+        return _as_held_out(
+            self.sample, self.trainer.normalized.restored(np.hstack([path.outputs(C) for path in paths]))
+        )
 
 
 @dataclass
@@ -114,11 +117,12 @@ class _AllRows(Validator):
         normalized = self.trainer.normalized
         targets = normalized.applied(self.sample.targets[:, self.sample.tested_rows])
         errors = self.path.one_out_errors(C, targets - self.path.outputs(C), self.own_weights)
-        return _result(self.sample, normalized.restored(targets - errors))
+        return _as_held_out(self.sample, normalized.restored(targets - errors))
 
 
 class SparseChoice(NamedTuple):
     tuned: Tuned
+    vouching: HeldOut  # to calibrate on
     summed: Summed
     validation_path: Floats | None
 
@@ -150,9 +154,11 @@ def tune_sparse(trainer: Trainer, merged: Merged, spaces: list[Space], job: Job)
     bias, terms = trainer.request.bias, trainer.sizes.terms
     if trainer.request.max_support is not None and trainer.draw.is_complete and merged.sample.size <= terms:
         # Every row can be a vector, so this is the exact model, whose leave-one-out errors are known.
-        tuned = tune(merged.sample, [space._replace(may_go_far=False) for space in spaces], job, search_exact)
+        spaces = [space._replace(may_go_far=False) for space in spaces]
+        tuned = tune(merged.sample, spaces, job, search_exact)
+        held = vouching_outputs(tuned, merged.sample, spaces, job, search_exact)
         kernel = tuned.best.kernel
-        return SparseChoice(tuned, trainer.sum_rows(kernel, trainer.choose(kernel, tuned.C, terms)), None)
+        return SparseChoice(tuned, held, trainer.sum_rows(kernel, trainer.choose(kernel, tuned.C, terms)), None)
     folds = _held_folds(merged.sample, min(MOST_HELD, _rows_that_fit(job, terms, PARTS)))
 
     def method(sample: Sample, space: Space, job: Job) -> Tuned:
@@ -176,11 +182,10 @@ def tune_sparse(trainer: Trainer, merged: Merged, spaces: list[Space], job: Job)
     assert isinstance(validator, _ChosenVectors)
     if merged.sample.folds is not None or len(folds) > 1:
         summed = trainer.sum_rows(kernel, trainer.choose(kernel, tuned.C, validator.terms))
-        return SparseChoice(tuned, summed, validator.validation_path)
-
-    summed = trainer.sum_rows(kernel, next(chosen for own, chosen in validator.choices if own == kernel))
-    tuned = _at_full_size(tuned, summed, trainer, merged, spaces[0], job)
-    return SparseChoice(tuned, summed, validator.validation_path)
+    else:
+        summed = trainer.sum_rows(kernel, next(chosen for own, chosen in validator.choices if own == kernel))
+        tuned = _at_full_size(tuned, summed, trainer, merged, spaces[0], job)
+    return SparseChoice(tuned, inflated(merged.sample, tuned.held, tuned.parameters), summed, validator.validation_path)
 
 
 @np.errstate(all="ignore")

@@ -13,7 +13,7 @@ from lssvm_fast._tuning.job import Job, Method, Tuned, best_of
 from lssvm_fast._tuning.nested import is_flattered, unflattered
 from lssvm_fast._tuning.refits import Refits
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._tuning.search import Space
+from lssvm_fast._tuning.search import NoUsableTrialError, Space
 from lssvm_fast._tuning.strays import with_strays_muted
 
 ROW_COPIES = 2.5  # of X, held throughout a tuned fit: the sample, a part of it, and that in float32
@@ -50,7 +50,14 @@ def _on_rows_of(tuned: Tuned, other: Tuned, sample: Sample, job: Job) -> Tuned:
 
 @np.errstate(all="ignore")  # a trial that overflows scores as the worst
 def tune(sample: Sample, spaces: list[Space], job: Job, method: Method) -> Tuned:
-    candidates = [_one_family(sample, space, job, method) for space in spaces]
+    """A kernel that cannot be solved or scored is passed over, unless all are."""
+    candidates = []
+    for space in spaces:
+        try:
+            candidates.append(_one_family(sample, space, job, method))
+        except NoUsableTrialError:
+            if space is spaces[-1] and not candidates:
+                raise
     refitted = max(candidates, key=lambda tuned: isinstance(tuned.validator, Refits))
     return best_of(_on_rows_of(tuned, refitted, sample, job) for tuned in candidates)
 

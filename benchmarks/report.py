@@ -26,7 +26,8 @@ for group, results in groups.items():
             group if len(results) - len(peers) == 1 else f"{group}: {ours['name']}",
         )
         ours_took, peer_took = (duration(result["seconds"]).strip() for result in (ours, peer))
-        print(f"| {job} | {ours_took} | {peer['name']} | {peer_took} | {ratio:.1f} |")
+        last = f"error {ours['error'] / peer['error']:.2f}" if "error" in ours else f"{ratio:.1f}"
+        print(f"| {job} | {ours_took} | {peer['name']} | {peer_took} | {last} |")
         if group.startswith(CHARTED):
             bars[job] = ratio
 

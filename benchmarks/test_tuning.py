@@ -9,7 +9,6 @@ from lssvm_fast import LSSVMRegressor, LSSVMRegressorCV, SparseLSSVMRegressor
 from lssvm_fast.bench._cases import generated
 
 JOBS = {
-    "4,000 rows": (4000, {}),
     "7,900 rows": (7900, {}),
     "8,100 rows": (8100, {}),
     "15,000 rows": (15_000, {}),

@@ -11,6 +11,8 @@ from lssvm_fast._config import show_config
 from lssvm_fast._estimators import (
     SVC,
     SVR,
+    AutoLSSVMClassifier,
+    AutoLSSVMRegressor,
     LSSVMClassifier,
     LSSVMClassifierCV,
     LSSVMRegressor,
@@ -29,6 +31,8 @@ __version__ = version("lssvm_fast")
 __all__ = [
     "SVC",
     "SVR",
+    "AutoLSSVMClassifier",
+    "AutoLSSVMRegressor",
     "LSSVMClassifier",
     "LSSVMClassifierCV",
     "LSSVMRegressor",

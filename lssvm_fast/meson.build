@@ -1,5 +1,6 @@
 packages = [
-  '_estimators', '_exact', '_io', '_kernels', '_linalg', '_machine', '_sparse', '_svm', '_tuning', 'bench', 'solvers',
+  '_estimators', '_exact', '_io', '_kernels', '_linalg', '_machine', '_sparse', '_svm', '_tables', '_tuning', 'bench',
+  'solvers',
 ]
 left_out = ['_loops', '__pycache__']
 foreach package : packages

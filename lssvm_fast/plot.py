@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lssvm_fast._validation import check_floats, check_length
+from lssvm_fast._validation import check_count, check_floats, check_length
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["convergence", "error_path", "interval", "tuning_surface"]
+__all__ = ["convergence", "error_path", "importances", "interval", "tuning_surface"]
 
 
 def _axes(ax: "Axes | None") -> "Axes":
@@ -117,7 +117,7 @@ def interval(
 
     Parameters
     ----------
-    model : a fitted LSSVMRegressorCV of one target
+    model : a fitted LSSVMRegressorCV or AutoLSSVMRegressor of one target
     X : array-like of shape (n_rows, n_features)
     y : array-like of shape (n_rows,), default=None
         Observations to draw as points.
@@ -165,4 +165,24 @@ def error_path(model: Any, ax: "Axes | None" = None) -> "Axes":
     ax.axvline(len(model.support_), color="gray", linestyle=":", label=f"{len(model.support_)} kept")
     ax.set(xlabel="support vectors", ylabel="mean squared error", yscale="log" if path.all() else "linear")
     ax.legend()
+    return ax
+
+
+def importances(model: Any, ax: "Axes | None" = None, *, most: int = 20) -> "Axes":
+    """Draw the columns that matter most to an automatic model.
+
+    Parameters
+    ----------
+    model : a fitted AutoLSSVMClassifier or AutoLSSVMRegressor
+    ax : Axes, default=None
+    most : int, default=20
+        Columns to show.
+    """
+    shares = _attribute(model, "feature_importances_", "an automatic model")
+    names = getattr(model, "feature_names_in_", [f"x{number}" for number in range(len(shares))])
+    shown = np.argsort(-shares, kind="stable")[: check_count(most, "most")][::-1]
+    ax = _axes(ax)
+    ax.barh(range(len(shown)), shares[shown])
+    ax.set_yticks(range(len(shown)), [names[number] for number in shown], parse_math=False)
+    ax.set(xlabel="share of the distance between rows")
     return ax

@@ -6,7 +6,8 @@ from sklearn.base import BaseEstimator, is_classifier
 import lssvm_fast
 
 PUBLIC = [getattr(lssvm_fast, name) for name in lssvm_fast.__all__]
-ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+CLASSES = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+ESTIMATORS = [make for make in CLASSES if hasattr(make(), "kernel")]  # test_auto.py has the others
 EXACT = [make for make in ESTIMATORS if getattr(make(), "max_support", None) is None]
 
 

@@ -5,7 +5,7 @@ import pickle
 import re
 
 import pytest
-from models import ESTIMATORS, fitted, outputs, quick, target_for
+from models import CLASSES, ESTIMATORS, fitted, outputs, quick, target_for
 from numpy.testing import assert_array_equal
 from oracles import problem
 from sklearn.base import is_outlier_detector
@@ -39,7 +39,7 @@ def excused(model):
 
 
 @estimator_checks.parametrize_with_checks(
-    [make() for make in ESTIMATORS] + VARIANTS,
+    [make() for make in CLASSES] + VARIANTS,
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):
@@ -51,11 +51,11 @@ def test_column_names(make):
     estimator_checks.check_dataframe_column_names_consistency(make.__name__, make())
 
 
-@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("make", CLASSES)
 def test_pickles_hold_no_private_classes(make):
     model, X = fitted(make)
     expected, data = outputs(model, X), pickle.dumps(model, protocol=0)
-    assert re.findall(rb"c(lssvm_fast\S*)\n(\w+)\n", data) == [(b"lssvm_fast", make.__name__.encode())]
+    assert set(re.findall(rb"c(lssvm_fast\S*)\n\w+\n", data)) == {b"lssvm_fast"}
     assert_array_equal(outputs(pickle.loads(data), X), expected)
 
 
@@ -67,7 +67,7 @@ def test_in_a_pipeline_and_a_search(make):
     assert search.fit(X, target_for(make(), y)).best_index_ == 1
 
 
-@pytest.mark.parametrize("item", [*ESTIMATORS, lssvm_fast.kernel_matrix, solvers.cg, solvers.flr, solvers.smo])
+@pytest.mark.parametrize("item", [*CLASSES, lssvm_fast.kernel_matrix, solvers.cg, solvers.flr, solvers.smo])
 def test_docstrings_list_the_parameters(item):
     section = inspect.getdoc(item).split("Parameters\n----------\n")[1].split("\n\n")[0]
     assert re.findall(r"^(\w+) :", section, re.MULTILINE) == list(inspect.signature(item).parameters)

@@ -15,7 +15,7 @@ MODULES = sorted(path for path in ROOT.rglob("*.py") if "_loops" not in path.par
 # Each may import only those after it.
 ORDER = [
     *["bench", "__init__", "plot", "datasets", "_config", "solvers", "_io"],
-    *["_estimators", "_tuning", "_exact", "_sparse", "_svm", "_kernels", "_linalg"],
+    *["_estimators", "_tables", "_tuning", "_exact", "_sparse", "_svm", "_kernels", "_linalg"],
     *["_machine", "_progress", "_validation", "_lazy", "_warn", "_core"],
 ]
 MAY_CALL_COMPILED_CODE = {"_svm", "_kernels", "_linalg", "_machine", "_validation"}

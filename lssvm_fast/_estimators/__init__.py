@@ -1,5 +1,6 @@
 """scikit-learn's contract: validation, labels and attributes. The numerics are in the packages below."""
 
+from lssvm_fast._estimators.auto import AutoLSSVMClassifier, AutoLSSVMRegressor
 from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
 from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
 from lssvm_fast._estimators.one_class import OneClassSVM
@@ -16,6 +17,8 @@ __all__ = [
     "MOST_CLASSES",
     "SVC",
     "SVR",
+    "AutoLSSVMClassifier",
+    "AutoLSSVMRegressor",
     "LSSVMClassifier",
     "LSSVMClassifierCV",
     "LSSVMRegressor",

@@ -27,7 +27,7 @@ def all_or_nothing(fit: Fit) -> Fit:
     """After an error or Ctrl-C, the model is as it was before."""
 
     @wraps(fit)
-    def guarded(model: "KernelModel", *args: Any, **kwargs: Any) -> Any:
+    def guarded(model: "Model", *args: Any, **kwargs: Any) -> Any:
         before = model.__dict__.copy()
         try:
             fit(model, *args, **kwargs)
@@ -42,30 +42,21 @@ def all_or_nothing(fit: Fit) -> Fit:
     return guarded  # type: ignore[return-value]
 
 
-class KernelModel(BaseEstimator):
-    kernel: Any
-    dual_coef_: Any
-    intercept_: Any
-    support_: Any
-    support_vectors_: Any
-    gamma_: Any
+class Model(BaseEstimator):
     n_features_in_: int
-    _kernel: dict[str, Any]  # the fitted kernel's saved form, so that `set_params` changes no prediction
-    _sums_to_zero = True  # the coefficients of each problem do, wherever the origin is moved
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
         self.__dict__.update(arguments)
         del self.__dict__["self"]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = takes_matrix(self.kernel)
-        tags.input_tags.sparse = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "dual_coef_" in self.__dict__
+    def _note_columns(self, X: Any, width: int, reset: bool) -> None:
+        """Record, or compare, the number and the names of the features."""
+        has_no_names = (type(X) is np.ndarray or sparse.issparse(X)) and "feature_names_in_" not in self.__dict__
+        if not has_no_names or (not reset and width != self.n_features_in_):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        elif reset:  # scikit-learn's way takes longer than a small prediction
+            self.n_features_in_ = width
 
     # Copies and pickles
 
@@ -94,15 +85,27 @@ class KernelModel(BaseEstimator):
         copy.__dict__.update(self.__dict__)
         return copy
 
-    # Fitting
 
-    def _note_columns(self, X: Any, width: int, reset: bool) -> None:
-        """Record, or compare, the number and the names of the features."""
-        has_no_names = (type(X) is np.ndarray or sparse.issparse(X)) and "feature_names_in_" not in self.__dict__
-        if not has_no_names or (not reset and width != self.n_features_in_):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        elif reset:  # scikit-learn's way takes longer than a small prediction
-            self.n_features_in_ = width
+class KernelModel(Model):
+    kernel: Any
+    dual_coef_: Any
+    intercept_: Any
+    support_: Any
+    support_vectors_: Any
+    gamma_: Any
+    _kernel: dict[str, Any]  # the fitted kernel's saved form, so that `set_params` changes no prediction
+    _sums_to_zero = True  # the coefficients of each problem do, wherever the origin is moved
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = takes_matrix(self.kernel)
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "dual_coef_" in self.__dict__
+
+    # Fitting
 
     def _training_rows(self, X: Any) -> Rows:
         rows = check_symmetric(X, "X, a precomputed kernel,") if takes_matrix(self.kernel) else check_rows(X)

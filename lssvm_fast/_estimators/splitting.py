@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, TimeSeriesSplit, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from lssvm_fast._machine import Budget
 from lssvm_fast._tuning import Fold, TimeOrder, classes_taught, folds_of_groups, make_fold
@@ -24,6 +25,12 @@ def given_splitter(cv: Any, y: Any, groups: Any, is_classifier: bool) -> Any:
         return GroupKFold(cv)
     splitter = check_cv(cv, y, classifier=is_classifier)
     return splitter if isinstance(cv, Integral) or hasattr(cv, "split") else list(splitter.split())
+
+
+def with_groups_requested(routing: Any, cv: Any) -> Any:
+    if routing.fit.requests["groups"] is None and get_routing_for_object(cv).consumes("split", ["groups"]):
+        routing.fit.add_request(param="groups", alias=True)
+    return routing
 
 
 def time_splitter(order: TimeOrder, size: int) -> Any:

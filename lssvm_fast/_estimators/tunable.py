@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.exact import ExactModel
 from lssvm_fast._estimators.least_squares import TrainingSet
 from lssvm_fast._estimators.scoring import make_scorer
-from lssvm_fast._estimators.splitting import folds_within, given_splitter, time_splitter, untaught_class
+from lssvm_fast._estimators.splitting import (
+    folds_within,
+    given_splitter,
+    time_splitter,
+    untaught_class,
+    with_groups_requested,
+)
 from lssvm_fast._exact import Settings
 from lssvm_fast._kernels import DistanceKernel, Kernel, Linear, takes_matrix
 from lssvm_fast._lazy import lazy
@@ -48,10 +53,7 @@ class TunableModel(ExactModel):
 
     def get_metadata_routing(self) -> Any:
         """As scikit-learn's, but that `groups` are requested whenever `cv` needs them."""
-        routing = super().get_metadata_routing()
-        if routing.fit.requests["groups"] is None and get_routing_for_object(self.cv).consumes("split", ["groups"]):
-            routing.fit.add_request(param="groups", alias=True)
-        return routing
+        return with_groups_requested(super().get_metadata_routing(), self.cv)
 
     @property
     def _kernel_choices(self) -> list[Any]:

@@ -139,17 +139,23 @@ class _Tuned(TunableModel, StreamingModel):
             solution = solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
         self._set_solution(kernel, data, solution)
 
-    def _fit_exact(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        data = self._training_set(X, y, sample_weight)
-        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
+    def _sample_in_memory(
+        self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
+    ) -> tuple[Merged, Budget]:
+        """With what is left beside its folds."""
 
         def read(part: slice) -> tuple[Rows, Any]:
             rows = data.X if data.size == data.given_rows else check_rows(X)  # those of weight 0 keep their places
             return rows[part], np.asarray(dense(y))[part]
 
+        folds, budget = self._folds(X, y, groups, data, read, budget)
+        return self._distinct_rows(data, folds, nearly=not self._is_narrow_linear(data)), budget
+
+    def _fit_exact(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        data = self._training_set(X, y, sample_weight)
+        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
         with threads, Progress(self.verbose, type(self).__name__) as progress:
-            folds, budget = self._folds(X, y, groups, data, read, settings.budget)
-            merged = self._distinct_rows(data, folds, nearly=not self._is_narrow_linear(data))
+            merged, budget = self._sample_in_memory(X, y, groups, data, settings.budget)
             job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
             spaces = self._spaces(partial(self._make_kernel, merged.sample.X, merged.sample.sample_weights))
             self._search_and_solve(data, merged, spaces, job)

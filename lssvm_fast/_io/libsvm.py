@@ -104,6 +104,8 @@ def export_libsvm(model: Any, path: str | os.PathLike[str]) -> None:
         are not whole numbers. The message names the cause.
     """
     require_fitted_model(model)
+    if hasattr(model, "estimators_"):
+        raise ValueError("LIBSVM's format cannot hold an automatic model's encoding and blend. Use save.")
     svm_type = TYPES.get(type(model).__name__, "c_svc" if is_classifier(model) else "epsilon_svr")
     header = {"svm_type": svm_type} | _kernel_lines(model)
     vectors, coef, intercepts, counts = _sums(model)

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import zipfile
+from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, BinaryIO
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators import FORMAT_VERSION, upgraded
 from lssvm_fast._io.atomic import replacing
-from lssvm_fast._io.schema import ATTRIBUTES, attributes_of, check_model
+from lssvm_fast._io.schema import ATTRIBUTES, MEMBER_CLASSES, attributes_of, check_model
 from lssvm_fast._io.values import ARRAY_KINDS, decode, encode
 
 FORMAT = "lssvm_fast"
@@ -60,6 +61,18 @@ def _encoded(values: dict[str, Any], arrays: list[Any]) -> dict[str, Any]:
     return encoded
 
 
+def _described(model: Any, arrays: list[Any]) -> dict[str, Any]:
+    state = model.__getstate__()
+    description: dict[str, Any] = {
+        "class": type(model).__name__,
+        "parameters": _encoded(model.get_params(deep=False), arrays),
+        "attributes": _encoded({name: state[name] for name in attributes_of(type(model), state)}, arrays),
+    }
+    if type(model) in MEMBER_CLASSES:
+        description["members"] = [_described(member, arrays) for member in model.estimators_]
+    return description
+
+
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file, which every later release can open. A failed save keeps the old file.
 
@@ -75,15 +88,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     require_fitted_model(model)
     arrays: list[Any] = []
-    state = model.__getstate__()
-    header = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "written_by": version("lssvm_fast"),
-        "class": type(model).__name__,
-        "parameters": _encoded(model.get_params(deep=False), arrays),
-        "attributes": _encoded({name: state[name] for name in attributes_of(type(model), state)}, arrays),
-    }
+    header: dict[str, Any] = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": version("lssvm_fast")}
+    header |= _described(model, arrays)
     check_model(model)  # so that a file that could not be loaded never replaces one that could
     with replacing(path) as file:
         with zipfile.ZipFile(file, "w") as archive:
@@ -134,18 +140,25 @@ def _read_header(file: BinaryIO, archive: zipfile.ZipFile) -> dict[str, Any]:
     return header
 
 
+def _model_of(description: dict[str, Any], kinds: Any, format_version: int, array_at: Callable[[int], Any]) -> Any:
+    """Its class is one of the `kinds`."""
+    state = {name: decode(value, array_at) for name, value in description["parameters"].items()}
+    for name, value in description["attributes"].items():
+        state[name if name.endswith("_") else f"_{name}"] = decode(value, array_at)
+    state = upgraded(state, format_version, description["class"])
+    kind = {kind.__name__: kind for kind in kinds}[description["class"]]
+    model = kind(**{name: value for name, value in state.items() if name == name.strip("_")})
+    model._restore({name: state[name] for name in attributes_of(kind, state)})
+    if kind in MEMBER_CLASSES:
+        members = description["members"]
+        model.estimators_ = [_model_of(own, [MEMBER_CLASSES[kind]], format_version, array_at) for own in members]
+    return model
+
+
 def _read(file: BinaryIO) -> Any:
     with zipfile.ZipFile(file) as archive:
         header = _read_header(file, archive)
-        array_at = cache(partial(_read_array, archive))
-        state = {name: decode(value, array_at) for name, value in header["parameters"].items()}
-        for name, value in header["attributes"].items():
-            state[name if name.endswith("_") else f"_{name}"] = decode(value, array_at)
-    state = upgraded(state, header["version"], header["class"])
-    kind = {kind.__name__: kind for kind in ATTRIBUTES}[header["class"]]
-    model = kind(**{name: value for name, value in state.items() if name == name.strip("_")})
-    names = attributes_of(kind, state)
-    model._restore({name: state[name] for name in names})
+        model = _model_of(header, ATTRIBUTES, header["version"], cache(partial(_read_array, archive)))
     check_model(model)
     return model
 

@@ -10,6 +10,8 @@ from lssvm_fast._estimators import (
     MOST_CLASSES,
     SVC,
     SVR,
+    AutoLSSVMClassifier,
+    AutoLSSVMRegressor,
     LSSVMClassifier,
     LSSVMClassifierCV,
     LSSVMRegressor,
@@ -24,6 +26,7 @@ from lssvm_fast._estimators import (
 )
 from lssvm_fast._kernels import KERNEL_NAMES, takes_matrix
 from lssvm_fast._linalg import BIASES
+from lssvm_fast._tables import KINDS, POWERS, layout_of
 from lssvm_fast._tuning import MOST_REFERENCE_ROWS
 from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
@@ -34,7 +37,11 @@ _EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
 _TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
 _SPARSE = f"{_EVERY} {_PATHS}"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
+_AUTO = "n_features_in_ feature_importances_ feature_kinds_ estimator_weights_ cv_ _encodings _warps _stack _flattery"
+MEMBER_CLASSES: dict[Any, Any] = {AutoLSSVMClassifier: LSSVMClassifierCV, AutoLSSVMRegressor: LSSVMRegressorCV}
 ATTRIBUTES: dict[Any, list[str]] = {
+    AutoLSSVMClassifier: _AUTO.split(),
+    AutoLSSVMRegressor: _AUTO.split(),
     LSSVMClassifier: f"{_EXACT} classes_".split(),
     LSSVMRegressor: f"{_EXACT} _process".split(),
     LSSVMClassifierCV: f"{_TUNED} classes_ calibration_slope_ calibration_offset_".split(),
@@ -168,11 +175,48 @@ def _check_least_squares(model: Any, count: int) -> None:
         _check_process(model._process, count, outputs)
 
 
-def check_model(model: Any) -> None:
-    """Raise ValueError unless everything that prediction reads has the right type and shape."""
+def _check_encoding(encoding: dict[str, Any]) -> None:
+    kind = check_choice(encoding["kind"], "a column's kind", KINDS)
+    if kind == "level" and not all(isinstance(level, str) for level in encoding["levels"]):
+        raise ValueError("a column's levels are not text")
+    if kind in ("number", "time"):
+        _expect("a column's fill", encoding["fill"], ())
+        check_flag(encoding["has_gaps"], "a column's gaps")
+        for cycle in encoding["cycles"]:
+            check_number(cycle, "a column's cycle", 0)
+
+
+def _check_blend(model: Any, columns: int) -> None:
+    members = model.estimators_
+    _expect("estimator_weights_", model.estimator_weights_, (check_count(len(members), "the number of its models"),))
+    _expect("feature_importances_", model.feature_importances_, (columns,))
+    check_number(model._flattery, "its flattery", 0)
+    features = columns
+    if model._encodings is not None:
+        if len(model._encodings) != columns or len(model._warps) != len(members):
+            raise ValueError("its encodings or warps do not match its columns and models")
+        for encoding in model._encodings:
+            _check_encoding(encoding)
+        features = len(layout_of(model._encodings).columns)
+    for member in members:
+        check_model(member)
+        if member.n_features_in_ != features or member.dual_coef_.shape[1:] != members[0].dual_coef_.shape[1:]:
+            raise ValueError("its models do not match its features, or each other")
+    for warps in model._warps:
+        if len(warps) != features:
+            raise ValueError("its warps do not match its features")
+        for warp in warps:
+            _expect("a warp", warp, (2, check_count(warp.shape[-1], "a warp's cuts", 2)))
+            _expect_positive("a warp's pieces", np.diff(warp[0]), (warp.shape[1] - 1,))
+    if model._stack is not None:
+        outputs = len(members[0].calibration_offset_)
+        _expect("its stack", model._stack["coef"], (outputs, len(POWERS) * len(members) * outputs))
+        _expect("its stack's intercepts", model._stack["intercepts"], (outputs,))
+
+
+def _check_kernel_model(model: Any, features: int) -> None:
     check_choice(model._kernel["name"], "its kernel", KERNEL_NAMES)
     check_flag(model._kernel["centred"], "its centring")
-    features = check_count(model.n_features_in_, "n_features_in_", 1, 2**31 - 1)
     count = len(model.support_)
     if takes_matrix(model._kernel["name"]):
         _expect_places("support_", model.support_, features)
@@ -184,8 +228,6 @@ def check_model(model: Any) -> None:
     _expect_if_given("its kernel's origin", model._kernel["origin"], features)
     _expect_if_given("its kernel's scales", model._kernel["scales"], features)
     _ = model._fitted_kernel  # which checks its own parameters
-    if hasattr(model, "feature_names_in_"):
-        _expect("feature_names_in_", model.feature_names_in_, (features,), "O")
     if is_classifier(model):
         classes = check_count(len(model.classes_), "the number of classes", 2, MOST_CLASSES)
         _expect("classes_", model.classes_, (classes,), "biufUSMmO")
@@ -193,3 +235,11 @@ def check_model(model: Any) -> None:
         _check_svm(model, count)
     else:
         _check_least_squares(model, count)
+
+
+def check_model(model: Any) -> None:
+    """Raise ValueError unless everything that prediction reads has the right type and shape."""
+    features = check_count(model.n_features_in_, "n_features_in_", 1, 2**31 - 1)
+    if hasattr(model, "feature_names_in_"):
+        _expect("feature_names_in_", model.feature_names_in_, (features,), "O")
+    (_check_blend if type(model) in MEMBER_CLASSES else _check_kernel_model)(model, features)

@@ -2,7 +2,7 @@
 
 from lssvm_fast._kernels.choice import KERNEL_NAMES, footprint_of, kernel_from_saved, make_kernel, takes_matrix
 from lssvm_fast._kernels.expansions import Doubts, Expansion
-from lssvm_fast._kernels.formulas import RBF, DistanceKernel, Linear
+from lssvm_fast._kernels.formulas import RBF, DistanceKernel, Laplacian, Linear, Matern
 from lssvm_fast._kernels.gamma import GAMMA_RULES, column_moments
 from lssvm_fast._kernels.identity import warn_if_identity
 from lssvm_fast._kernels.kernel import Kernel
@@ -24,8 +24,10 @@ __all__ = [
     "InputTransform",
     "Kernel",
     "KernelOperator",
+    "Laplacian",
     "Linear",
     "LinearForm",
+    "Matern",
     "column_moments",
     "footprint_of",
     "kernel_from_saved",

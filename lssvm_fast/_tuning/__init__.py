@@ -7,8 +7,10 @@ from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.merging import Merged, merged, merging_bytes
+from lssvm_fast._tuning.nested import flattery
 from lssvm_fast._tuning.per_target import search_per_target
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
+from lssvm_fast._tuning.relevance import Relevance, learn_gammas, rows_to_learn_on
 from lssvm_fast._tuning.remoteness import MOST_REFERENCE_ROWS
 from lssvm_fast._tuning.robust import fit_robustly, tune_robustly
 from lssvm_fast._tuning.sample import Sample
@@ -29,6 +31,7 @@ __all__ = [
     "Intervals",
     "Job",
     "Merged",
+    "Relevance",
     "Sample",
     "Scorer",
     "Space",
@@ -38,12 +41,15 @@ __all__ = [
     "classes_taught",
     "fit_noise",
     "fit_robustly",
+    "flattery",
     "folds_of_groups",
+    "learn_gammas",
     "make_fold",
     "merged",
     "merging_bytes",
     "probabilities",
     "restricted",
+    "rows_to_learn_on",
     "search_exact",
     "search_per_target",
     "time_order",

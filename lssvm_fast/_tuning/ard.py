@@ -12,11 +12,9 @@ from lssvm_fast._tuning.axes import MOST_ROUNDING, Lead
 from lssvm_fast._tuning.job import Job, Method, Tuned
 from lssvm_fast._tuning.ladder import (
     Ladder,
-    budget_for_matrices,
     climb,
     judged,
     ladder_for,
-    rows_that_fit,
     search_exact,
 )
 from lssvm_fast._tuning.sample import Sample
@@ -62,9 +60,7 @@ def _winner(own: Search, scan: Search, learned: relevance.Relevance, ladder: Lad
 
 def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) -> Tuned:
     """They are kept only if their held-out error is clearly below that of one shared gamma."""
-    dense_bytes = relevance.BYTES_PER_VALUE * min(sample.size, relevance.MOST_ROWS) * sample.X.shape[1]
-    budget = budget_for_matrices(sample, job.settings.budget).less(dense_bytes, "ard=True", "Use fewer features.")
-    fewer = rows_that_fit(sample, budget, relevance.BYTES_PER_ENTRY, relevance.MOST_ROWS)
+    fewer = relevance.rows_to_learn_on(sample, sample.X.shape[1], relevance.MOST_ROWS, job.settings.budget, "ard=True")
     is_final = fewer is sample and method is search_exact
     own_job = job if is_final else job._replace(criterion=replace(job.criterion, scorer=None))
     ladder = ladder_for(fewer, space, job.settings)

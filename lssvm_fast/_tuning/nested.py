@@ -5,6 +5,7 @@ errors then promise too much: 90% intervals covered 80% from 20 rows, and 44% wi
 rows are dealt into batches, and each batch takes its outputs from a search that never saw it.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -23,13 +24,18 @@ def is_flattered(held: HeldOut, parameters: float) -> bool:
     return LEAST_ROWS <= int(np.count_nonzero(np.bincount(held.rows))) < ROWS_PER_PARAMETER * parameters
 
 
+def flattery(parameters: float, rows: int) -> float:
+    """The size of new rows' errors over that of the rows that chose so many parameters, by Akaike's formula."""
+    share = min(parameters / rows, MOST_SHARE)
+    return math.sqrt((1 + share) / (1 - share))
+
+
 def inflated(sample: Sample, held: HeldOut, parameters: float) -> HeldOut:
-    """Where searches cannot be repeated: by Akaike's final prediction error, for so many parameters."""
+    """For where searches cannot be repeated."""
     if not is_flattered(held, parameters):
         return held
-    share = min(parameters / len(held.rows), MOST_SHARE)
     truth = sample.targets[:, held.rows]
-    return replace(held, outputs=truth + (held.outputs - truth) * np.sqrt((1 + share) / (1 - share)))
+    return replace(held, outputs=truth + (held.outputs - truth) * flattery(parameters, len(held.rows)))
 
 
 def unflattered(sample: Sample, held: HeldOut, held_out_at_choice_of: Callable[[Sample], HeldOut]) -> HeldOut:

@@ -11,7 +11,11 @@ features matter alike, it shrinks, and the model stays near that of one shared g
 The evidence trusts the Gaussian process, and labels or uneven noise can mislead it. So it counts for less where the
 errors have long tails, and its path is followed only while the leave-one-out error falls too.
 
-A point is (log C · mean weight, shift, own...). It moves by Newton's steps, damped as Levenberg and Marquardt's are.
+Features may come in groups, such as a column's levels. Then `own` is the group's, and each feature has a detail too:
+detail[f] ~ Normal(0, DETAIL_WIDTH²).
+
+A point is (log C · mean weight, shift, own..., detail...).
+It moves by Newton's steps, damped as Levenberg and Marquardt's are.
 """
 
 import math
@@ -25,11 +29,13 @@ import numpy as np
 from lssvm_fast._exact import Evidence, Slopes
 from lssvm_fast._kernels import DistanceKernel
 from lssvm_fast._linalg import Matrix, SymmetricMatrix, shifted_cholesky
+from lssvm_fast._machine import Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._tuning.axes import LOW, far_limits
 from lssvm_fast._tuning.closed_form import suits_single
+from lssvm_fast._tuning.ladder import budget_for_matrices, rows_that_fit
 from lssvm_fast._tuning.sample import Sample
-from lssvm_fast._validation import Floats, dense
+from lssvm_fast._validation import Floats, Indices, dense
 
 MOST_ROWS = 2500  # a step takes a fifth of a second there
 BYTES_PER_ENTRY = 28  # of K: two factors, the root of an inverse, W and the kernel's slopes
@@ -42,6 +48,7 @@ FIRST_DAMPING, LEAST_DAMPING, DAMPING_STEP = 1.0, 0.01, 4
 LEAST_TRUST = 0.1
 SHRINKAGE_FOR_LABELS = 0.8  # of own[f]; it lowered the test error by 1% on average over 13 data sets
 FIRST_WIDTH = 1.0
+DETAIL_WIDTH = 0.7
 CLEAR_RISE = 1.5  # standard errors, of the leave-one-out error over its least so far
 PATIENCE = 2  # steps that it may stay above that
 NARROWEST, WIDEST = 0.5, 8.0  # from where the first steps cannot get stuck, to features that are as good as ignored
@@ -61,16 +68,38 @@ class Relevance(NamedTuple):
 
 class _Step(NamedTuple):
     move: Floats
-    determined: float
+    determined: Floats  # how far the data determines each variable, from 0 to 1
+
+
+class _Groups:
+    """The parts of a point. `groups` numbers the features' groups from 0, in rising order."""
+
+    def __init__(self, groups: Indices) -> None:
+        self._groups = groups
+        self._firsts = np.unique(groups, return_index=True)[1]
+        self._has_detail = np.bincount(groups)[groups] > 1
+        self.own = slice(2, 2 + len(self._firsts))
+        self.details = slice(self.own.stop, self.own.stop + int(self._has_detail.sum()))
+
+    def log_factors(self, point: Floats) -> Floats:
+        """Of each feature's gamma."""
+        logs = point[1] + point[self.own][self._groups]
+        logs[self._has_detail] += point[self.details]
+        return logs
+
+    def by_point(self, slopes: Floats) -> Floats:
+        """From slopes by log C and each log gamma, on the first axis."""
+        by_C, by_gamma = slopes[:1], slopes[1:]
+        by_own = np.add.reduceat(by_gamma, self._firsts, axis=0)
+        return np.concatenate([by_C, by_own.sum(axis=0)[None], by_own, by_gamma[self._has_detail]])
 
 
 class _Quadratic:
     """The loss near a point, times the trust in it, without the prior."""
 
-    def __init__(self, slopes: Slopes, trust: float) -> None:
-        # The shift moves every gamma.
-        self.gradient = trust * np.insert(slopes.gradient, 1, slopes.gradient[1:].sum())
-        self.root = math.sqrt(trust) * np.insert(slopes.root, 1, slopes.root[1:].sum(axis=0), axis=0)
+    def __init__(self, slopes: Slopes, trust: float, groups: _Groups) -> None:
+        self.gradient = trust * groups.by_point(slopes.gradient)
+        self.root = math.sqrt(trust) * groups.by_point(slopes.root)
 
     def rise(self, move: Floats) -> float:
         return float((self.gradient * move).sum() + (np.einsum("p,pr->r", move, self.root) ** 2).sum() / 2)
@@ -99,11 +128,12 @@ class _Quadratic:
             move, shares = downhill - A.product(A.product(downhill, transposed=True)), A.squared_norms()
         else:
             move, shares = factor.solve(downhill), 1 - factor.inverse_diagonal()
-        return _Step(np.clip(move[0] * units, -LONGEST_STEP, LONGEST_STEP), float(shares[2:].sum()))
+        return _Step(np.clip(move[0] * units, -LONGEST_STEP, LONGEST_STEP), shares)
 
 
 class _Learner:
-    def __init__(self, sample: Sample, targets: Floats, bias: str, start: Relevance) -> None:
+    def __init__(self, sample: Sample, targets: Floats, bias: str, start: Relevance, groups: _Groups) -> None:
+        self.groups = groups
         self.sample, self.targets, self.bias, self.start = sample, targets, bias, start
         self.C_limits = LOG_10 * LOW[0], LOG_10 * (far_limits(sample)[0] - 1)  # the last decade is too noisy
         self.width = FIRST_WIDTH
@@ -112,7 +142,7 @@ class _Learner:
 
     def kernel_at(self, point: Floats) -> DistanceKernel:
         kernel = self.start.kernel
-        return kernel.with_gamma(kernel.gamma * np.exp(point[1] + point[2:]))
+        return kernel.with_gamma(kernel.gamma * np.exp(self.groups.log_factors(point)))
 
     def evidence_at(self, point: Floats) -> Evidence:
         sample = self.sample
@@ -134,27 +164,36 @@ class _Learner:
             self.kernel_at(point), point[0] / LOG_10, self.determined, errors, evidence.loss + self.penalty(point)
         )
 
+    def prior(self) -> Floats:
+        """Each variable's precision."""
+        precisions = np.zeros(self.groups.details.stop)
+        precisions[self.groups.own] = self.width**-2
+        precisions[self.groups.details] = DETAIL_WIDTH**-2
+        return precisions
+
     def penalty(self, point: Floats) -> float:
-        return float((point[2:] ** 2).sum()) / (2 * self.width**2)
+        return float((self.prior() * point * point).sum()) / 2
 
     def next_point(self, point: Floats, quadratic: _Quadratic) -> Floats:
         """It also brings the width up to date."""
         lowest, highest = self.C_limits
         is_at_limit = point[0] >= highest if quadratic.gradient[0] < 0 else point[0] <= lowest
         for _ in range(WIDTH_ROUNDS):
-            prior = np.append([0, 0], np.full(len(point) - 2, self.width**-2))
+            prior = self.prior()
             precisions = prior + self.damping
             precisions[0] += HELD_STILL * is_at_limit
-            move, self.determined = quadratic.step(prior * point, precisions)
-            squares = ((point + move)[2:] ** 2).sum()
-            self.width = float(np.clip(np.sqrt(squares / max(self.determined, 1)), NARROWEST, WIDEST))
+            move, determined = quadratic.step(prior * point, precisions)
+            own = self.groups.own
+            variance = ((point + move)[own] ** 2).sum() / max(determined[own].sum(), 1)
+            self.width = float(np.clip(np.sqrt(variance), NARROWEST, WIDEST))
+        self.determined = float(determined[2:].sum())
         moved = point + move
         moved[0] = np.clip(moved[0], lowest, highest)
         return moved
 
     def path(self, progress: Progress) -> Iterator[Relevance]:
         """The start, and the point after each step that gained."""
-        point = np.zeros(2 + self.sample.X.shape[1])
+        point = np.zeros(self.groups.details.stop)
         point[0] = np.clip(LOG_10 * self.start.log_C, *self.C_limits)
         evidence: Evidence | None = self.evidence_at(point)
         for trial in range(MOST_TRIALS):
@@ -162,7 +201,7 @@ class _Learner:
             if evidence is not None:
                 yield self.relevance_at(point, evidence)
                 trust = max(evidence.reliability(), LEAST_TRUST)
-                loss, quadratic = evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(point)), trust)
+                loss, quadratic = evidence.loss, _Quadratic(evidence.slopes(self.kernel_at(point)), trust, self.groups)
                 evidence = None  # before the next one takes memory
 
             moved = self.next_point(point, quadratic)
@@ -198,15 +237,25 @@ class _Learner:
 
 
 def learn_gammas(
-    sample: Sample, starts: list[tuple[DistanceKernel, float]], bias: str, progress: Progress
+    sample: Sample,
+    starts: list[tuple[DistanceKernel, float]],
+    bias: str,
+    progress: Progress,
+    groups: Indices | None = None,
 ) -> Relevance:
     """The likeliest that any of the `starts` leads to. They are kernels, each with its C as in a position."""
     targets = sample.normalized_targets(centred=bias == "free").values
     targets = targets[targets.any(axis=1)]  # a constant one is infinitely likely, whatever the kernel
     sample = replace(sample, X=dense(sample.X))
-    learners = [
-        _Learner(sample, targets, bias, Relevance(*start, determined=0, errors=None, loss=math.inf)) for start in starts
-    ]
+    parts = _Groups(np.arange(sample.X.shape[1]) if groups is None else groups)
+    learners = [_Learner(sample, targets, bias, Relevance(*start, 0, None, math.inf), parts) for start in starts]
     if not len(targets):
         return learners[0].start
     return min((learner.learn(progress) for learner in learners), key=lambda found: found.loss)
+
+
+def rows_to_learn_on(sample: Sample, features: int, most: int, budget: Budget, job: str) -> Sample:
+    """For a gamma for each of so many features."""
+    dense_bytes = BYTES_PER_VALUE * min(sample.size, most) * features
+    budget = budget_for_matrices(sample, budget).less(dense_bytes, job, "Use fewer features, or raise max_memory.")
+    return rows_that_fit(sample, budget, BYTES_PER_ENTRY, most)

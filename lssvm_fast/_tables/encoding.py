@@ -1,0 +1,115 @@
+"""Columns as finite features. Each column's encoding is a plain dictionary, so that it can be saved:
+
+    kind      "number", "time", "level", or "ignored" if it says nothing
+    fill      of a number or a time: the median, which stands in for a missing value
+    has_gaps  of those: whether a 0/1 feature marks the missing values
+    cycles    of a time: the lengths in days of the cycles within which its place is a feature too
+    levels    of a level: those that have a 0/1 feature. Any other, seen in the fit or not, has none
+
+scikit-learn's encoders would do this too, but their state is private, and could be saved only as a pickle.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lssvm_fast._tables.columns import Column
+from lssvm_fast._validation import Floats, Indices
+
+Encoding = dict[str, Any]
+
+KINDS = ("number", "time", "level", "ignored")
+LEAST_LEVEL_ROWS = 3  # fewer cannot show whether a level matters. So an identifier has no levels
+MOST_LEVELS = 128
+CYCLES = (1.0, 7.0, 365.2425)
+LEAST_CYCLES = 2  # that the times must span, or a place in the cycle says no more than the time does
+FIRST_MONDAY = 4  # days after the start of 1970
+
+
+class Layout(NamedTuple):
+    """Of the features."""
+
+    columns: Indices  # that each comes from
+    groups: Indices  # features of one group share a relevance: a column's levels
+
+
+def _quantities(column: Column, kind: str) -> Floats:
+    values = column.numbers() if kind == "number" else column.days()
+    if np.isinf(values).any():
+        raise ValueError(
+            f"Column {column.name!r} of X contains infinity. Replace it with a number, or NaN for missing."
+        )
+    return values
+
+
+def _places_in(cycle: float, days: Floats) -> Floats:
+    return (days - FIRST_MONDAY) % cycle
+
+
+def _fit_levels(column: Column, weights: Floats) -> Encoding:
+    levels, codes = column.levels
+    counts = np.bincount(codes, np.maximum(weights, weights > 0))  # whole weights count as repeats
+    commonest = sorted(range(len(levels)), key=lambda code: (-counts[code], levels[code]))[:MOST_LEVELS]
+    kept = [levels[code] for code in commonest if LEAST_LEVEL_ROWS <= counts[code] < counts.sum()]
+    return {"kind": "level", "levels": kept} if kept else {"kind": "ignored"}
+
+
+def _fit_column(column: Column, weights: Floats) -> Encoding:
+    kind = column.kind
+    if kind == "level":
+        return _fit_levels(column, weights)
+    values, weights = _quantities(column, kind)[weights > 0], weights[weights > 0]
+    is_present = ~np.isnan(values)
+    present, has_gaps = values[is_present], not is_present.all()
+    if not len(present) or (present.min() == present.max() and not has_gaps):
+        return {"kind": "ignored"}
+    fill = float(np.quantile(present, 0.5, weights=weights[is_present], method="inverted_cdf"))
+    encoding = {"kind": kind, "fill": fill, "has_gaps": has_gaps, "cycles": []}
+    if kind == "time":
+        spanned = (cycle for cycle in CYCLES if np.ptp(present) >= LEAST_CYCLES * cycle)
+        encoding["cycles"] = [cycle for cycle in spanned if np.ptp(_places_in(cycle, present)) > 0]
+    return encoding
+
+
+def fit_encoding(columns: Iterable[Column], weights: Floats) -> list[Encoding]:
+    return [_fit_column(column, weights) for column in columns]
+
+
+def _width(encoding: Encoding) -> int:
+    if encoding["kind"] == "ignored":
+        return 0
+    return (
+        len(encoding["levels"]) if encoding["kind"] == "level" else 1 + len(encoding["cycles"]) + encoding["has_gaps"]
+    )
+
+
+def layout_of(encodings: list[Encoding]) -> Layout:
+    """A table that says nothing still has one feature, of zeros."""
+    columns = np.repeat(np.arange(len(encodings)), [_width(encoding) for encoding in encodings])
+    if not len(columns):
+        return Layout(np.zeros(1, np.intp), np.zeros(1, np.intp))
+    is_level = np.array([encoding["kind"] == "level" for encoding in encodings])[columns]
+    starts_group = ~is_level | (np.diff(columns, prepend=-1) > 0)
+    return Layout(columns, np.cumsum(starts_group) - 1)
+
+
+def _features(column: Column, encoding: Encoding) -> list[Any]:
+    if encoding["kind"] == "ignored":
+        return []
+    if encoding["kind"] == "level":
+        levels, codes = column.levels
+        code_of = {level: code for code, level in enumerate(levels)}
+        return [codes == code_of.get(level, -1) for level in encoding["levels"]]
+    values = _quantities(column, encoding["kind"])
+    is_missing = np.isnan(values)
+    values = np.where(is_missing, encoding["fill"], values)
+    return [values, *(_places_in(cycle, values) for cycle in encoding["cycles"]), *[is_missing] * encoding["has_gaps"]]
+
+
+def encode(columns: Iterable[Column], rows: int, encodings: list[Encoding]) -> Floats:
+    features = np.zeros((rows, max(sum(map(_width, encodings)), 1)), order="F")
+    every_feature = (own for pair in zip(columns, encodings, strict=True) for own in _features(*pair))
+    for number, values in enumerate(every_feature):
+        features[:, number] = values
+    return np.ascontiguousarray(features)

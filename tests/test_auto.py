@@ -1,0 +1,201 @@
+"""The models that take a raw table."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from models import outputs, target_for
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import problem, thirds
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import log_loss
+from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit
+from test_default_tuning import coverage_of, error_of
+
+from lssvm_fast import AutoLSSVMClassifier, AutoLSSVMRegressor, export_libsvm, load, plot, save
+from lssvm_fast._estimators import auto
+from lssvm_fast._tables import learning, warped
+from lssvm_fast._tables.warps import Ramps
+
+both = pytest.mark.parametrize("make", [AutoLSSVMRegressor, AutoLSSVMClassifier])
+KINDS = ["number", "number", "level", "level", "number", "time", "ignored", "ignored", "number"]
+
+
+def table(rows, seed=0):
+    random = np.random.default_rng(seed)
+    income, age = np.exp(2 * random.normal(size=rows)), random.uniform(20, 80, rows)
+    town, grade = random.choice(["Oslo", "Lima", "$x^", "Åre"], rows), random.integers(1, 4, rows)
+    member, days = random.random(rows) < 0.5, random.integers(0, 300, rows)
+    is_unknown = random.random(rows) < 0.15
+    y = 0.5 * np.log(income) + np.where(is_unknown, 1, np.sin(age / 10)) + (town == "Lima") * member + (grade == 2)
+    y += 2 * (days % 7 >= 5) + 0.2 * random.normal(size=rows)
+    columns = {
+        "income": income,
+        "age": np.where(is_unknown, np.nan, age),
+        "town": np.where(random.random(rows) < 0.02, None, town),
+        "grade": pd.Categorical(grade),
+        "member": member,
+        "day": np.datetime64("2024-01-01", "us") + days * np.timedelta64(1, "D"),
+        "id": [f"row {seed} {number}" for number in range(rows)],
+        "constant": 7,
+        "noise": random.normal(size=rows),
+    }
+    return pd.DataFrame(columns), y
+
+
+def for_boosting(X):
+    return X.drop(columns="id").astype({"town": "category"}).assign(day=X.day.dt.dayofweek)
+
+
+def test_the_regressor_beats_boosting_and_knows_its_errors():
+    (X, y), test = table(700), table(3000, 1)
+    model = AutoLSSVMRegressor().fit(X, y)
+    boosted = HistGradientBoostingRegressor().fit(for_boosting(X), y)
+    assert error_of(model, *test) < 0.9 * error_of(boosted, for_boosting(test[0]), test[1])
+    assert coverage_of(model, *test) == pytest.approx(0.9, abs=0.04)
+    assert model.feature_kinds_ == KINDS
+    shares = dict(zip(X.columns, model.feature_importances_, strict=True))
+    assert sum(shares.values()) == pytest.approx(1) and shares["id"] == shares["constant"] == 0
+    assert shares["noise"] < 0.2 * min(shares["income"], shares["age"], shares["day"])
+    assert_array_equal(model.predict(X, return_std=True)[0], model.predict(X))
+
+
+@pytest.mark.parametrize("rows", [150, 700])
+def test_the_classifier_beats_boosting_and_is_calibrated(rows):
+    (X, y), (X_new, y_new) = table(rows), table(3000, 1)
+    labels, new_labels = (np.array(["low", "middle", "high"])[np.digitize(own, [0.5, 2])] for own in (y, y_new))
+    model = AutoLSSVMClassifier().fit(X, labels)
+    chances = model.predict_proba(X_new)
+    boosted = HistGradientBoostingClassifier().fit(for_boosting(X), labels).predict_proba(for_boosting(X_new))
+    assert log_loss(new_labels, chances) < log_loss(new_labels, boosted)
+    assert_array_equal(model.classes_[chances.argmax(axis=1)], model.predict(X_new))
+    assert chances.max(axis=1).mean() == pytest.approx(model.score(X_new, new_labels), abs=1 / np.sqrt(rows))
+
+
+def test_intervals_from_few_rows_cover():
+    coverages = []
+    for seed in range(15):
+        X, y, _ = problem(550, 8, seed, noise=0.3)
+        coverages.append(coverage_of(AutoLSSVMRegressor().fit(X[:50], y[:50]), X[50:], y[50:]))
+    assert np.mean(coverages) == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_table_reads_the_same_however_it_is_held(tmp_path):
+    X, y = table(150)
+    X["grade"] = X.grade.map({1: "a", 2: "b", 3: "c"})
+    model = AutoLSSVMRegressor().fit(X, y)
+    expected = model.predict(X)
+    X.to_csv(tmp_path / "table.csv", index=False)
+    others = [
+        X.convert_dtypes(),
+        X.assign(day=X.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"), town=" " + X.town),
+        pd.read_csv(tmp_path / "table.csv", dtype=str, keep_default_na=False),
+        pl.read_csv(tmp_path / "table.csv", try_parse_dates=True).with_columns(pl.col("grade").cast(pl.Categorical)),
+    ]
+    for other in others:
+        assert_allclose(model.predict(other[list(X.columns)[::-1]]), expected, atol=1e-9)
+        assert_allclose(AutoLSSVMRegressor().fit(other, y).predict(other), expected, atol=1e-6)
+    rows = X.to_numpy().tolist()
+    assert_allclose(AutoLSSVMRegressor().fit(rows, y).predict(rows), expected, atol=1e-6)
+
+
+def test_new_levels_and_gaps_are_taken_and_wrong_columns_are_named():
+    X, y = table(150)
+    model = AutoLSSVMRegressor().fit(X, y)
+    new = X.assign(town="Rome", income=None, day=pd.NaT, grade=X.grade.astype(float))
+    assert np.isfinite(model.predict_interval(new)).all()
+    assert_array_equal(model.predict(new), model.predict(new.assign(town="Paris", grade=X.grade)))
+    for wrong, cause in [
+        (X.drop(columns="age"), "age"),
+        (X.assign(age="old"), "'age'.*numbers"),
+        (X.assign(age=np.inf), "'age'.*inf"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.predict(wrong)
+
+
+@both
+def test_weights_are_repeats_and_rows_of_none_are_not_there(make):
+    X, y = table(120)
+    X, target, weights = X.drop(columns="id"), target_for(make(), y - 1), np.arange(120) % 3
+    repeated = make().fit(X.loc[X.index.repeat(weights)], target.repeat(weights))
+    assert_allclose(outputs(make().fit(X, target, weights), X), outputs(repeated, X), atol=1e-6)
+
+
+@both
+@pytest.mark.parametrize("change", [lambda X: X + 1e8, lambda X: X * [1e200, 1e-170, 1, 1], sparse.csr_array])
+def test_units_and_storage_do_not_matter(make, change):
+    X, y, _ = problem(150)
+    X, target = (X + 1e8) - 1e8, target_for(make(), y)
+    assert_allclose(outputs(make().fit(change(X), target), change(X)), outputs(make().fit(X, target), X), atol=0.02)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, 1e20, 1e300])
+def test_sentinels_cost_little(sentinel):
+    (X, y, _), test = problem(400), problem(1000, seed=1)[:2]
+    clean = AutoLSSVMRegressor().fit(X[20:], y[20:])
+    X[:20, 0] = sentinel
+    assert error_of(AutoLSSVMRegressor().fit(X, y), *test) < 1.3 * error_of(clean, *test)
+
+
+def test_tables_and_targets_that_say_nothing():
+    X, y, _ = problem(30)
+    assert_allclose(AutoLSSVMRegressor().fit(np.full((30, 2), "same"), y).predict([["same", "other"]]), y.mean())
+    assert_allclose(AutoLSSVMRegressor().fit(X, np.full(30, 3.0)).predict_interval(X), 3)
+
+
+def test_groups_and_series_are_held_out_together():
+    X, y, _ = problem(200)
+    assert isinstance(AutoLSSVMRegressor().fit(X, y, groups=np.arange(200) // 10).estimators_[0].cv_, LeaveOneGroupOut)
+    windows = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).normal(size=300).cumsum(), 5)
+    model = AutoLSSVMRegressor().fit(windows[:, :4], windows[:, 4])
+    assert all(isinstance(each.cv_, TimeSeriesSplit) for each in (model, *model.estimators_))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_many_rows(monkeypatch, is_sparse):
+    monkeypatch.setattr(learning, "MANY_ROWS", 500)
+    monkeypatch.setattr(auto, "EXACT_ROWS", 500 if is_sparse else 5000)
+    monkeypatch.setattr(auto, "SUPPORT", 80)
+    (X, y), test = table(800), table(2000, 1)
+    model = AutoLSSVMRegressor().fit(X, y)
+    assert len(model.estimators_[0].support_) == (80 if is_sparse else 800)
+    assert model.score(*test) > 0.93 and coverage_of(model, *test) == pytest.approx(0.9, abs=0.05)
+
+
+def test_warps_keep_the_ramps_distances():
+    X = np.exp(problem(100, 2)[0])
+    ramps = Ramps.of(X)
+    heights = np.random.default_rng(0).random(len(ramps.features))
+    expected, found = ramps.at(X) * heights, warped(X, ramps.warps(heights))
+    assert_allclose(np.abs(found - found[0]).sum(axis=1), np.abs(expected - expected[0]).sum(axis=1))
+
+
+@both
+@pytest.mark.parametrize("is_text", [False, True])
+def test_it_saves_and_loads_whole(make, is_text, tmp_path):
+    X, y = table(250)
+    if is_text:
+        X = sparse.random_array((250, 3000), density=0.01, format="csr", rng=0)
+    model = make().fit(X, y if make is AutoLSSVMRegressor else thirds(y - 1))
+    save(model, tmp_path / "model")
+    for other in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert vars(other).keys() == vars(model).keys()
+        assert_array_equal(outputs(other, X), outputs(model, X))
+        assert_array_equal(other.feature_importances_, model.feature_importances_)
+    with pytest.raises(ValueError, match="Use save"):
+        export_libsvm(model, tmp_path / "other")
+
+
+def test_progress_picture_and_memory(capsys):
+    X, y = table(100)
+    model = AutoLSSVMRegressor(verbose=True).fit(X, y)
+    assert "Learning the kernel" in capsys.readouterr().err
+    ax = plot.importances(model, Figure().subplots(), most=3)
+    assert ax.get_yticklabels()[-1].get_text() == X.columns[model.feature_importances_.argmax()]
+    with pytest.raises(ValueError, match="MB of memory"):
+        AutoLSSVMRegressor(max_memory=1).fit(*table(20_000))

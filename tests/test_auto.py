@@ -48,7 +48,7 @@ def table(rows, seed=0):
 
 
 def for_boosting(X):
-    return X.drop(columns="id").astype({"town": "category"}).assign(day=X.day.dt.dayofweek)
+    return X.drop(columns="id").astype({"town": "category"}).assign(day=X.day.dt.day_of_week)
 
 
 def test_the_regressor_beats_boosting_and_knows_its_errors():

@@ -35,7 +35,7 @@ from lssvm_fast._tuning import flattery, merging_bytes, probabilities
 from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_weights
 
 EXACT_ROWS = 60_000  # distinct ones; with more, an exact fit takes minutes
-SUPPORT = 1500  # of the sparse model that is then fitted
+SUPPORT = 1000  # of the sparse model that is then fitted
 
 MOST_SPARSE_COLUMNS = 1000  # a wider sparse matrix is words or the like, which are too rare to be judged one by one
 FEATURE_COPIES = 4  # as they are encoded, the distinct rows, warped, and one model's own while the next is fitted
@@ -97,7 +97,8 @@ class _Auto(Model):
         self.cv_ = reader.cv_
         with Progress(self.verbose, "Learning the kernel") as progress:
             candidates = learn_kernels(merged.sample, layout_of(self._encodings), budget, progress)
-        return candidates, data, merged.sample.size
+        rows = merged.sample.size
+        return candidates if rows <= EXACT_ROWS else candidates[:1], data, rows
 
     def _fit_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         (size, width), columns = columns_of(X)

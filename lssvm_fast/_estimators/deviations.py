@@ -18,6 +18,7 @@ from lssvm_fast._estimators.streaming import is_lazy
 from lssvm_fast._exact import Posterior, SparsePosterior, posterior_of, process_scales, wants_factor
 from lssvm_fast._kernels import Kernel
 from lssvm_fast._machine import Budget
+from lssvm_fast._sparse import Sums
 from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, extremes
 
 LEAST_TRUST = 1e-12  # which is as good as none, and leaves the ridge finite
@@ -52,11 +53,18 @@ class RegressorWithDeviations(LeastSquaresRegressor):
     _process: dict[str, Any] | None  # None if an earlier release fitted it
 
     def _note_system(self, C: Any, data: TrainingSet, trust: Floats | None = None) -> None:
+        """Keep the process of an exact model. A robust fit's `trust` also becomes its `weights_`."""
         weights = None if extremes(data.weights) == (1, 1) else data.weights.copy()
         self._process = {"C": C, "bias": self.bias, "weights": weights, "trust": trust, "sparse": None}
         if trust is not None:
             self.weights_ = np.zeros(data.given_rows)
             self.weights_[data.kept] = trust
+
+    def _note_sums(self, C: float, sums: Sums, noise: Floats, spreads: Floats) -> None:
+        """Likewise, for a sparse model."""
+        sparse = {"gram": sums.gram.to_array(), "feature_sums": sums.dots[-1].copy(), "weight": sums.weight}
+        sparse |= {"noise": noise, "spreads": spreads}
+        self._process = {"C": C, "bias": self.bias, "weights": None, "trust": None, "sparse": sparse}
 
     def _deviations(self, X: Rows) -> Floats:
         """A column for each target."""

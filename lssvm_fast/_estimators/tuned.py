@@ -3,27 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.derived import derived
 from lssvm_fast._estimators.deviations import RegressorWithDeviations
 from lssvm_fast._estimators.docstrings import EXACT, QUOTED_KERNELS, documented
 from lssvm_fast._estimators.least_squares import TrainingSet
-from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingModel, StreamingRegressor
-from lssvm_fast._estimators.targets import codes_of
-from lssvm_fast._estimators.tunable import TunableModel
-from lssvm_fast._exact import WEIGHTINGS, Settings, Workspace, solve_by_target
-from lssvm_fast._kernels import warn_if_identity
-from lssvm_fast._machine import Budget
-from lssvm_fast._progress import Progress
-from lssvm_fast._sparse import Summed, Trainer, training
+from lssvm_fast._estimators.streaming import StreamingClassifier, StreamingRegressor
+from lssvm_fast._estimators.tuned_fit import TunedModel
+from lssvm_fast._exact import WEIGHTINGS
+from lssvm_fast._sparse import Summed
 from lssvm_fast._tuning import (
-    DRAW_COPIES,
-    LEAST_DRAWN,
-    ROW_COPIES,
     HeldErrors,
     HeldOut,
     Intervals,
@@ -34,23 +26,14 @@ from lssvm_fast._tuning import (
     Tuned,
     calibrate,
     fit_noise,
-    merging_bytes,
     probabilities,
     search_exact,
     search_per_target,
     tune,
     tune_robustly,
-    tune_sparse,
     vouching_outputs,
 )
-from lssvm_fast._validation import Floats, Rows, check_choice, check_flag, check_number, check_rows, dense
-
-SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
-# What one way of fitting leaves behind, and another would not replace.
-STALE = (
-    *("cv_results_", "cv_predictions_", "weights_"),
-    *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "history_"),
-)
+from lssvm_fast._validation import Floats, check_choice, check_flag, check_number, check_rows
 
 PARAMETERS = {
     "Cs: array-like": "The values of C to try. None searches.",
@@ -94,125 +77,6 @@ ATTRIBUTES = EXACT | {
 }
 
 
-def _drawn_set(trainer: Trainer, given_rows: int, classes: int, flat: bool) -> TrainingSet:
-    """In the source's order. Its weights are in proportion to what each row stands for, with the source's mean."""
-    draw, block = trainer.draw, trainer.block
-    weights = draw.weights
-    if not draw.is_complete:
-        weights = draw.sample(draw.size).weights * (draw.size / trainer.survey.count)
-    sample_weights = block.sample_weights * (weights / draw.weights)
-
-    order = trainer.places.argsort()
-    targets = trainer.normalized.encode(block)[0][:, order]
-    y = targets[0] if flat else targets.T
-    if classes:
-        y = codes_of(targets)
-    kept = trainer.places[order]
-    return TrainingSet(draw.X[order], y, classes, weights[order], sample_weights[order], kept, given_rows, is_copy=True)
-
-
-class _Tuned(TunableModel, StreamingModel):
-    @property
-    def _sums_to_zero(self) -> bool:  # type: ignore[override]
-        return self.max_support is None
-
-    def _calibrate(self, tuned: Tuned, held: HeldOut, sample: Sample, merged: Merged, summed: Summed | None) -> None:
-        """Once the model is set. `held` is of the sample, and `summed` is a sparse model's."""
-        raise NotImplementedError
-
-    def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
-        raise NotImplementedError
-
-    def _solve(
-        self, tuned: Tuned, merged: Merged, data: TrainingSet, settings: Settings, trust: Floats | float = 1.0
-    ) -> None:
-        kernel = tuned.best.kernel
-        operator = kernel.operator(data.X)
-        if self.gammas is not None:
-            warn_if_identity(kernel, operator, data.X)
-        start = None
-        if tuned.held.coef is not None and self.solver in ("auto", "cholesky"):
-            start = merged.share_out(tuned.held.coef, data.weights)
-        solution = solve_by_target(Workspace(operator), data.targets, data.weights * trust, tuned.C, settings, start)
-        del operator  # before the model copies the rows
-        if start is not None and not solution.steps:  # the search's own factorisation was the solve
-            solution = solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
-        self._set_solution(kernel, data, solution)
-
-    def _sample_in_memory(
-        self, X: Any, y: Any, groups: Any, data: TrainingSet, budget: Budget
-    ) -> tuple[Merged, Budget]:
-        """With what is left beside its folds."""
-
-        def read(part: slice) -> tuple[Rows, Any]:
-            rows = data.X if data.size == data.given_rows else check_rows(X)  # those of weight 0 keep their places
-            return rows[part], np.asarray(dense(y))[part]
-
-        folds, budget = self._folds(X, y, groups, data, read, budget)
-        return self._distinct_rows(data, folds, nearly=not self._is_narrow_linear(data)), budget
-
-    def _fit_exact(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        data = self._training_set(X, y, sample_weight)
-        threads, settings = self._prepare_solves(data, ROW_COPIES, merging_bytes(data.size, data.outputs))
-        with threads, Progress(self.verbose, type(self).__name__) as progress:
-            merged, budget = self._sample_in_memory(X, y, groups, data, settings.budget)
-            job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
-            spaces = self._spaces(partial(self._make_kernel, merged.sample.X, merged.sample.sample_weights))
-            self._search_and_solve(data, merged, spaces, job)
-            progress.show(1, f"score {self.best_score_:.4g}")
-
-    def _fit_sparse(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        limit = Budget.of(self.max_memory).limit
-        settings = self._settings(Budget(limit, spent=(1 - SEARCH_SHARE) * limit))
-        request = self._request(Budget(limit, spent=SEARCH_SHARE * limit))._replace(least_drawn=LEAST_DRAWN)
-        source, y = self._source(X, y, sample_weight)
-        encode, outputs, flat = self._encoder(source, y)
-        given_rows, classes = source.shape[0], len(self.classes_) if isinstance(self, StreamingClassifier) else 0
-
-        def read(rows: slice) -> tuple[Rows, Any]:
-            block = source.take(np.arange(rows.start, rows.stop))
-            return block.X, block.y
-
-        with (
-            Progress(self.verbose, type(self).__name__) as progress,
-            training(source, outputs, encode, request, progress, DRAW_COPIES) as trainer,
-        ):
-            data = _drawn_set(trainer, given_rows, classes, flat)
-            budget = settings.budget.less(merging_bytes(data.size, outputs), "Tuning", "Raise max_memory.")
-            folds, budget = self._folds(X, y, groups, data, read, budget)
-            if folds == [] and not trainer.draw.is_complete:
-                raise ValueError(
-                    f"With max_support, the search sees {data.size:,} rows that are drawn at random, and cv tests none "
-                    "of those, or trains on none. Use larger folds."
-                )
-            merged = self._distinct_rows(data, folds, nearly=True)
-            job = self._job(merged.sample, data, settings._replace(budget=budget), progress)
-            spaces = self._spaces(partial(self._streamed_kernel, trainer))
-            in_drawn_order = merged._replace(places=merged.places[data.kept.searchsorted(trainer.places)])
-            tuned, held, summed, validation_path = tune_sparse(trainer, in_drawn_order, spaces, job)
-            self._set_sparse_fit(
-                trainer.solve(summed._replace(sums=summed.sums.copy()), tuned.C), validation_path, flat
-            )
-            self.n_iter_ = 1
-            self._record(tuned, merged, data)
-            self._calibrate(tuned, held, merged.sample, merged, summed)
-
-    def _check_options(self) -> None:
-        """Those that only some models have."""
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose C and gamma, and fit with them. Weights count in the fit, the score and the calibration."""
-        self._check_options()
-        for name in STALE:
-            self.__dict__.pop(name, None)
-        if self.max_support is None:
-            self._fit_exact(X, y, sample_weight, groups)
-        else:
-            self._fit_sparse(X, y, sample_weight, groups)
-        return self
-
-
 @documented(
     ATTRIBUTES
     | {
@@ -221,7 +85,7 @@ class _Tuned(TunableModel, StreamingModel):
     },
     PARAMETERS,
 )
-class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
+class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, TunedModel):
     """An LS-SVM regressor that chooses C and gamma by held-out error, and gives prediction intervals."""
 
     weighting: str | None
@@ -292,11 +156,8 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
         rows = errors.needed_rows
         errors = errors.renumbered(rows.searchsorted(sample.every_row))
         self._noise = partial(fit_noise, errors, self._fitted_kernel, sample.X[rows], keeps_vectors=True)
-        sums = summed.sums
-        sparse = {"gram": sums.gram.to_array(), "feature_sums": sums.dots[-1].copy(), "weight": sums.weight}
         noise = errors.typical * np.sqrt(sample.mean_vote)
-        sparse |= {"noise": noise, "spreads": errors.reference.spreads}
-        self._process = {"C": tuned.C, "bias": self.bias, "weights": None, "trust": None, "sparse": sparse}
+        self._note_sums(tuned.C, summed.sums, noise, sample.spreads)
 
     def _fitted_noise(self) -> dict[str, Any]:
         noise = self._noise
@@ -334,7 +195,7 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, _Tuned):
     },
     PARAMETERS,
 )
-class LSSVMClassifierCV(StreamingClassifier, _Tuned):
+class LSSVMClassifierCV(StreamingClassifier, TunedModel):
     """An LS-SVM classifier that chooses C and gamma by held-out error, and gives calibrated probabilities."""
 
     def __init__(

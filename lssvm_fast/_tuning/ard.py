@@ -10,13 +10,7 @@ from lssvm_fast._kernels import DistanceKernel
 from lssvm_fast._tuning import relevance
 from lssvm_fast._tuning.axes import MOST_ROUNDING, Lead
 from lssvm_fast._tuning.job import Job, Method, Tuned
-from lssvm_fast._tuning.ladder import (
-    Ladder,
-    climb,
-    judged,
-    ladder_for,
-    search_exact,
-)
+from lssvm_fast._tuning.ladder import Ladder, climb, judged, ladder_for, search_exact
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._tuning.search import NoUsableTrialError, Search, Space
 
@@ -82,9 +76,8 @@ def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) 
         leads: list[Lead | None] = [Lead(np.array([[learned.log_C, 0]]))] * len(space.cells)
         own = climb(ladder, space._replace(base=learned.kernel), own_job, leads)
         winner = _winner(own, scan, learned, ladder, own_job)
-        tuned = (
-            Tuned.of(judged(ladder, winner))
-            if is_final
-            else method(sample, space._replace(base=winner.space.base), job)
-        )
+        if is_final:
+            tuned = Tuned.of(judged(ladder, winner))
+        else:
+            tuned = method(sample, space._replace(base=winner.space.base), job)
     return replace(tuned, parameters=tuned.parameters + learned.determined)

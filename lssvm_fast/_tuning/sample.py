@@ -47,7 +47,10 @@ class Normalized(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Distinct rows with summed weights, in an order that looks random but depends only on their content."""
+    """Distinct rows with summed weights, in an order that looks random but depends only on their content.
+
+    A row's weight is its say in a fit, and its vote is its say in the criterion.
+    """
 
     X: Rows
     targets: Floats  # a row for each

@@ -133,8 +133,11 @@ def interval(
     one_feature, names = model.n_features_in_ == 1, getattr(model, "feature_names_in_", ["x"])
     x, x_label = np.arange(len(ends), dtype=float), "row"
     if one_feature:
-        x, x_label = check_floats(X, "X", (2,))[:, 0], names[0]
-    elif not in_order:
+        try:
+            x, x_label = check_floats(X, "X", (2,))[:, 0], names[0]
+        except ValueError:  # an automatic model's may be text, or have gaps
+            one_feature = False
+    if not (one_feature or in_order):
         x, x_label = x[ends.reshape(-1, 2).sum(axis=1).argsort().argsort()], "row, by rank of its prediction"
     y_label = getattr(y, "name", None) or "y"
     ax, order = _axes(ax), x.argsort()

@@ -111,11 +111,56 @@ def test_new_levels_and_gaps_are_taken_and_wrong_columns_are_named():
     assert_array_equal(model.predict(new), model.predict(new.assign(town="Paris", grade=X.grade)))
     for wrong, cause in [
         (X.drop(columns="age"), "age"),
-        (X.assign(age="old"), "'age'.*numbers"),
+        (X.assign(age="old"), "'age'.*numbers.*old"),
         (X.assign(age=np.inf), "'age'.*inf"),
     ]:
         with pytest.raises(ValueError, match=cause):
             model.predict(wrong)
+
+
+@pytest.mark.parametrize(
+    ("kind", "make_column"),
+    [
+        ("number", lambda k: ["-", *map(str, k[1:])]),
+        ("number", lambda k: pd.to_timedelta(k, "h").astype(object)),
+        ("number", lambda k: (pd.Timestamp(0) + pd.to_timedelta(k, "min")).time),
+        ("number", lambda k: [str(value).encode() for value in k]),
+        ("time", lambda k: pd.period_range("2000-01", periods=80, freq="M")[k]),
+        ("time", lambda k: pd.period_range("2000-01", periods=80, freq="M")[k].astype(str)),
+        ("level", lambda k: [f"{value // 10}_0" for value in k]),
+    ],
+)
+def test_ordered_columns_keep_their_order(kind, make_column):
+    k = np.random.default_rng(0).permutation(80)
+    X = pd.DataFrame({"a": make_column(k)})
+    model = AutoLSSVMRegressor().fit(X, k + problem(80)[2])
+    assert model.feature_kinds_ == [kind] and model.score(X[1:], k[1:]) > 0.95
+    plot.interval(model, X, k, Figure().subplots())
+
+
+def test_the_same_hour_each_day_is_no_feature():
+    X = pd.DataFrame({"t": pd.date_range("2014-06-01 08:00", periods=200)})
+    model = AutoLSSVMRegressor().fit(X, np.arange(200) / 50 + 0.3 * problem(200)[2])
+    assert_allclose(model.predict(X + pd.Timedelta("1min")), model.predict(X), atol=0.01)
+
+
+def test_a_stray_in_a_useless_column_neither_matters_nor_seems_to():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = X[:, 0] + 0.3 * X[:, 2]
+    X = pd.DataFrame(X[:, :2])
+    model = AutoLSSVMRegressor().fit(X, y)
+    assert abs(model.predict(pd.DataFrame([[0, -9999]]))[0]) < 1
+    assert_array_equal(model.predict(X[[1, 0]]), model.predict(X))
+    X.iloc[0, 1] = -9999
+    assert AutoLSSVMRegressor().fit(X, y).feature_importances_[0] > 0.7
+
+
+def test_missing_targets_are_refused():
+    X = problem(60)[0]
+    with pytest.raises(ValueError, match="NaN"):
+        AutoLSSVMClassifier().fit(X, ["a", "b"] * 29 + ["a", np.nan])
+    with pytest.raises(ValueError, match="durations"):
+        AutoLSSVMRegressor().fit(X, pd.to_timedelta([None, *range(59)], "h"))
 
 
 @both

@@ -1,6 +1,7 @@
 """The models that take a raw table: an encoding, learned kernels, and a blend of tuned LS-SVMs."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,6 +59,7 @@ class _Auto(Model):
     estimators_: list[Any]
     _tuned: ClassVar[Any]
     _encodings: list[dict[str, Any]] | None  # None for a wide sparse matrix, which the one model takes as it is
+    _numbers: list[int]  # that name a frame's columns, and that `feature_names_in_` does not hold
     _warps: list[list[Floats]]  # of each model
     _stack: dict[str, Any] | None  # of a classifier: see `fit_stack`
     _flattery: float  # by which held-out errors are too small, since the kernels were learned on the same rows
@@ -135,12 +137,13 @@ class _Auto(Model):
         self._stack = None
         shape = columns_of(X)[0]
         self._note_columns(X, shape[1], reset=True)
+        self._numbers = [int(name) for name in getattr(X, "columns", ()) if isinstance(name, Integral)]
         is_wide = sparse.issparse(X) and shape[1] > MOST_SPARSE_COLUMNS
         (self._fit_as_it_is if is_wide else self._fit_table)(X, y, sample_weight, groups)
         return self
 
     def _in_fitted_order(self, X: Any) -> Any:
-        names = getattr(self, "feature_names_in_", np.empty(0)).tolist()
+        names = self._numbers or getattr(self, "feature_names_in_", np.empty(0)).tolist()
         has_same_names = hasattr(X, "columns") and len(X.columns) == len(names) and set(X.columns) == set(names)
         return X[names] if has_same_names else X
 

@@ -21,6 +21,8 @@ def require_y(y: Any) -> None:
 
 def check_targets(y: Any, rows: int, several: bool = True) -> Floats:
     require_y(y)
+    if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
+        raise ValueError("y holds times or durations. Convert it to numbers, in the unit that you want.")
     y = check_floats(y, "y")
     check_length(y, "y", rows, "X")
     return y if several or y.ndim == 1 else column_or_1d(y, warn=True)
@@ -58,6 +60,8 @@ def labels_of(decisions: Floats, classes: Any) -> Any:
 
 
 def label_column(y: Any) -> Any:
+    if isinstance(y, list | tuple) and any(label != label for label in y if isinstance(label, float)):
+        raise ValueError("Input y contains NaN, which is no label.")  # among text, NumPy would make it one
     return y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuUf" else column_or_1d(y, warn=True)
 
 

@@ -37,7 +37,8 @@ _EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
 _TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
 _SPARSE = f"{_EVERY} {_PATHS}"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
-_AUTO = "n_features_in_ feature_importances_ feature_kinds_ estimator_weights_ cv_ _encodings _warps _stack _flattery"
+_COLUMNS = "n_features_in_ feature_importances_ feature_kinds_ _numbers _encodings"
+_AUTO = f"{_COLUMNS} estimator_weights_ cv_ _warps _stack _flattery"
 MEMBER_CLASSES: dict[Any, Any] = {AutoLSSVMClassifier: LSSVMClassifierCV, AutoLSSVMRegressor: LSSVMRegressorCV}
 ATTRIBUTES: dict[Any, list[str]] = {
     AutoLSSVMClassifier: _AUTO.split(),
@@ -177,7 +178,8 @@ def _check_least_squares(model: Any, count: int) -> None:
 
 def _check_encoding(encoding: dict[str, Any]) -> None:
     kind = check_choice(encoding["kind"], "a column's kind", KINDS)
-    if kind == "level" and not all(isinstance(level, str) for level in encoding["levels"]):
+    texts = () if kind == "ignored" else encoding["levels" if kind == "level" else "words"]
+    if not all(isinstance(text, str) for text in texts):
         raise ValueError("a column's levels are not text")
     if kind in ("number", "time"):
         _expect("a column's fill", encoding["fill"], ())

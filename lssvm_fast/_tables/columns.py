@@ -1,9 +1,11 @@
 """A table's columns, read as numbers, times or levels. It needs neither pandas nor polars, and takes both."""
 
 import datetime
+import math
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,26 +20,46 @@ MISSING_TYPES = ("NoneType", "NAType", "NaTType")
 MISSING = ""  # the level of a missing value
 TRUTH_VALUES = {"false": "0", "true": "1"}
 MISSING_WORDS = (MISSING, "?", "na", "n/a", "nan", "nat", "none", "null")  # among numbers or times; not among levels
-DAY = np.timedelta64(1, "D")
-EPOCH = np.datetime64(0, "D")
+LEAST_READABLE = 0.9  # of a column's distinct texts. The others are then further words for "missing", such as "-"
+MONTH = re.compile(r"\d{4}-\d\d")
+DAY = datetime.timedelta(days=1)
+EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def _plain(value: Any) -> Any:
+    """Durations and times of day as numbers of days, a period as its start, and bytes as text."""
+    if isinstance(value, np.timedelta64 | datetime.timedelta):
+        return value / np.timedelta64(DAY)
+    if isinstance(value, datetime.time):
+        return (datetime.datetime.combine(EPOCH, value, tzinfo=None) - EPOCH) / DAY
+    return value.decode(errors="replace") if isinstance(value, bytes) else getattr(value, "start_time", value)
 
 
 def _level_of(value: Any) -> str:
     """The same for 1, 1.0, True, "1" and "true", since a gap or a file can turn one of those into another."""
-    if type(value).__name__ in MISSING_TYPES:
-        return MISSING
-    if isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64):
-        number: Any = value
-        if number != number:
+    if not isinstance(value, str):
+        if type(value).__name__ in MISSING_TYPES:
             return MISSING
-        return str(int(number)) if float(number).is_integer() else repr(float(number))
+        value = _plain(value)
+        if isinstance(value, float | np.floating):
+            return MISSING if math.isnan(value) else str(int(value) if float(value).is_integer() else value)
     text = str(value).strip()
     return TRUTH_VALUES.get(text.lower(), text)
 
 
-def _in_utc(text: str) -> datetime.datetime:
-    time = datetime.datetime.fromisoformat(text)
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+def _read_number(text: str) -> float:
+    number = float(text)
+    if "_" in text or (math.isinf(number) and "inf" not in text.lower()):  # codes such as 1_0 and 12E999
+        raise ValueError(text)
+    return number
+
+
+def _read_days(text: str) -> float:
+    time = datetime.datetime.fromisoformat(f"{text}-01" if MONTH.fullmatch(text) else text)
+    return (time.replace(tzinfo=None) - EPOCH - (time.utcoffset() or 0 * DAY)) / DAY
+
+
+READERS = {"number": _read_number, "time": _read_days}
 
 
 @dataclass
@@ -53,54 +75,50 @@ class Column:
         codes = [places.setdefault(_level_of(value), len(places)) for value in self.values]
         return list(places), np.array(codes, np.intp)
 
-    @property
-    def kind(self) -> str:
-        """What it is best read as."""
-        if self.is_categorical:
-            return "level"
-        if self.values.dtype.kind in "biufm":
-            return "number"
-        if self.values.dtype.kind == "M":
-            return "time"
-        for kind, read in (("number", self.numbers), ("time", self.days)):
+    def _read_levels(self, kind: str) -> tuple[Floats, list[str]]:
+        """Each level's value, NaN if it has none; and those that could not be read."""
+        values, unreadable = np.full(len(self.levels[0]), np.nan), []
+        for code, level in enumerate(self.levels[0]):
             try:
-                read()
+                values[code] = math.nan if level.lower() in MISSING_WORDS else READERS[kind](level)
             except ValueError:
-                continue
-            return kind
-        return "level"
+                unreadable.append(level)
+        return values, unreadable
 
-    def _refusal(self, wanted: str, error: Exception) -> ValueError:
-        return ValueError(f"Column {self.name!r} of X held {wanted} in the fit, and now does not: {error}.")
+    def best_kind(self) -> tuple[str, list[str]]:
+        """With the texts that are then to be taken for missing."""
+        if self.is_categorical:
+            return "level", []
+        if self.values.dtype.kind in "biufmM":
+            return "time" if self.values.dtype.kind == "M" else "number", []
+        for kind in READERS:
+            values, unreadable = self._read_levels(kind)
+            readable = np.count_nonzero(~np.isnan(values))
+            if readable >= LEAST_READABLE * (readable + len(unreadable)):
+                return kind, unreadable
+        return "level", []
 
-    def numbers(self) -> Floats:
-        """NaN where one is missing. A duration is in days."""
-        if self.values.dtype.kind == "m":
-            return self.values / DAY
-        if self.values.dtype.kind in "biuf":
-            return self.values.astype(float)
-        levels, codes = self.levels
-        try:
-            return np.array(["nan" if level.lower() in MISSING_WORDS else level for level in levels], float)[codes]
-        except ValueError as error:
-            raise self._refusal("numbers", error) from None
-
-    def days(self) -> Floats:
-        """Since 1970, in UTC where there is a time zone. Text must be as in ISO 8601."""
-        if self.values.dtype.kind == "M":
-            return (self.values.astype("datetime64[us]") - EPOCH) / DAY
-        levels, codes = self.levels
-        try:
-            times = [None if level.lower() in MISSING_WORDS else _in_utc(level) for level in levels]
-        except ValueError as error:
-            raise self._refusal("times", error) from None
-        return ((np.array(times, "datetime64[us]") - EPOCH) / DAY)[codes]
+    def quantities(self, kind: str, missing_words: list[str]) -> Floats:
+        """NaN where one is missing. Durations are in days, and times in days since 1970."""
+        type_code = self.values.dtype.kind
+        if (kind, type_code) == ("time", "M"):
+            return (self.values.astype("datetime64[us]") - np.datetime64(EPOCH)) / np.timedelta64(DAY)
+        if kind == "number" and type_code in "biufm":
+            values = self.values / np.timedelta64(DAY) if type_code == "m" else self.values.astype(float)
+        else:
+            of_levels, unreadable = self._read_levels(kind)
+            if strange := sorted(set(unreadable) - set(missing_words)):
+                raise ValueError(f"Column {self.name!r} of X held {kind}s in the fit, and now has {strange[0]!r}.")
+            values = of_levels[self.levels[1]]
+        if np.isinf(values).any():
+            raise ValueError(f"Column {self.name!r} of X contains infinity. Replace it with a number, or with NaN.")
+        return values
 
 
 def _column_of_frame(name: Any, series: Any) -> Column:
     values = series.to_numpy()
     if values.ndim != 1:
-        raise ValueError(f"Column {name!r} of X is there twice, or has several values in a row.")
+        raise ValueError(f"Column {name!r} of X has several values in a row.")
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r} of X.")
     return Column(name, values, str(series.dtype).startswith(CATEGORICAL_TYPES))
@@ -108,7 +126,11 @@ def _column_of_frame(name: Any, series: Any) -> Column:
 
 def columns_of(X: Any) -> tuple[tuple[int, int], Iterator[Column]]:
     """With the table's shape."""
+    if hasattr(X, "collect"):
+        raise ValueError("X is a lazy frame. Call collect() on it first.")
     if hasattr(X, "columns") and hasattr(X, "to_numpy") and 0 not in X.shape:
+        if repeated := [name for name, count in Counter(X.columns).items() if count > 1]:
+            raise ValueError(f"X has several columns named {repeated[0]!r}.")
         return X.shape, (_column_of_frame(name, X[name]) for name in X.columns)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, object)  # or its None and NaN would become text

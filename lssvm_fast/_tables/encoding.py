@@ -3,6 +3,7 @@
     kind      "number", "time", "level", or "ignored" if it says nothing
     fill      of a number or a time: the median, which stands in for a missing value
     has_gaps  of those: whether a 0/1 feature marks the missing values
+    words     of those: texts that the fit could not read, and took for missing
     cycles    of a time: the lengths in days of the cycles within which its place is a feature too
     levels    of a level: those that have a 0/1 feature. Any other, seen in the fit or not, has none
 
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lssvm_fast._tables.columns import Column
+from lssvm_fast._tuning import observations
 from lssvm_fast._validation import Floats, Indices
 
 Encoding = dict[str, Any]
@@ -24,6 +26,7 @@ LEAST_LEVEL_ROWS = 3  # fewer cannot show whether a level matters. So an identif
 MOST_LEVELS = 128
 CYCLES = (1.0, 7.0, 365.2425)
 LEAST_CYCLES = 2  # that the times must span, or a place in the cycle says no more than the time does
+CYCLE_DECIMALS = 7  # of a day. Unrounded, the same hour on different days would differ
 FIRST_MONDAY = 4  # days after the start of 1970
 
 
@@ -34,38 +37,29 @@ class Layout(NamedTuple):
     groups: Indices  # features of one group share a relevance: a column's levels
 
 
-def _quantities(column: Column, kind: str) -> Floats:
-    values = column.numbers() if kind == "number" else column.days()
-    if np.isinf(values).any():
-        raise ValueError(
-            f"Column {column.name!r} of X contains infinity. Replace it with a number, or NaN for missing."
-        )
-    return values
-
-
 def _places_in(cycle: float, days: Floats) -> Floats:
-    return (days - FIRST_MONDAY) % cycle
+    return ((days - FIRST_MONDAY) % cycle).round(CYCLE_DECIMALS)
 
 
 def _fit_levels(column: Column, weights: Floats) -> Encoding:
     levels, codes = column.levels
-    counts = np.bincount(codes, np.maximum(weights, weights > 0))  # whole weights count as repeats
+    counts = np.bincount(codes, observations(weights, np.arange(len(weights))))
     commonest = sorted(range(len(levels)), key=lambda code: (-counts[code], levels[code]))[:MOST_LEVELS]
-    kept = [levels[code] for code in commonest if LEAST_LEVEL_ROWS <= counts[code] < counts.sum()]
+    kept = sorted(levels[code] for code in commonest if LEAST_LEVEL_ROWS <= counts[code] < counts.sum())
     return {"kind": "level", "levels": kept} if kept else {"kind": "ignored"}
 
 
 def _fit_column(column: Column, weights: Floats) -> Encoding:
-    kind = column.kind
+    kind, words = column.best_kind()
     if kind == "level":
         return _fit_levels(column, weights)
-    values, weights = _quantities(column, kind)[weights > 0], weights[weights > 0]
+    values, weights = column.quantities(kind, words)[weights > 0], weights[weights > 0]
     is_present = ~np.isnan(values)
     present, has_gaps = values[is_present], not is_present.all()
     if not len(present) or (present.min() == present.max() and not has_gaps):
         return {"kind": "ignored"}
     fill = float(np.quantile(present, 0.5, weights=weights[is_present], method="inverted_cdf"))
-    encoding = {"kind": kind, "fill": fill, "has_gaps": has_gaps, "cycles": []}
+    encoding = {"kind": kind, "fill": fill, "has_gaps": has_gaps, "words": words, "cycles": []}
     if kind == "time":
         spanned = (cycle for cycle in CYCLES if np.ptp(present) >= LEAST_CYCLES * cycle)
         encoding["cycles"] = [cycle for cycle in spanned if np.ptp(_places_in(cycle, present)) > 0]
@@ -101,7 +95,7 @@ def _features(column: Column, encoding: Encoding) -> list[Any]:
         levels, codes = column.levels
         code_of = {level: code for code, level in enumerate(levels)}
         return [codes == code_of.get(level, -1) for level in encoding["levels"]]
-    values = _quantities(column, encoding["kind"])
+    values = column.quantities(encoding["kind"], encoding["words"])
     is_missing = np.isnan(values)
     values = np.where(is_missing, encoding["fill"], values)
     return [values, *(_places_in(cycle, values) for cycle in encoding["cycles"]), *[is_missing] * encoding["has_gaps"]]

@@ -21,6 +21,7 @@ LEAST_LEARNING_ROWS, LEARNING_SHARE, MOST_LEARNING_ROWS = 1500, 1 / 8, 3000
 # Where it starts: the mean measure between two rows, and C as in a position.
 LAPLACIAN_MEASURE, LAPLACIAN_LOG_C = 0.5, 1.0
 MATERN_MEASURE, MATERN_LOG_C = 0.6, 1.5
+FAR_APART = 1.0  # in one warped feature. A stray counts for no more, since the kernel is already small
 
 # A model of so many times the other's leave-one-out error adds too little to a blend to repay its fit.
 HOPELESS, HOPELESS_ON_MANY_ROWS = 1.5, 1.1
@@ -47,7 +48,8 @@ def _mean_distances(X: Floats) -> Floats:
 
 def _candidate(found: Relevance, warps: list[Floats], sample: Sample, has_many_rows: bool) -> Candidate:
     error = np.inf if found.errors is None else float(found.errors.sum())
-    spreads = _mean_distances(warped(sample.X, warps))
+    rows = warped(sample.X, warps)  # in random order, so each is paired with the one before
+    spreads = np.minimum(np.abs(rows - np.roll(rows, 1, axis=0)), FAR_APART).mean(axis=0)
     name = found.kernel.name
     if not has_many_rows:
         return Candidate(name, warps, None, None, error, found.determined, spreads)
@@ -63,13 +65,12 @@ def _laplacian(sample: Sample, ramps: Ramps, layout: Layout, progress: Progress)
     return found, ramps.warps(found.kernel.gamma)
 
 
-def _matern(
-    sample: Sample, units: InputTransform, layout: Layout, progress: Progress
-) -> tuple[Relevance, list[Floats]]:
-    """In those units, the features' variances sum to 1."""
+def _matern(sample: Sample, X: Floats, layout: Layout, progress: Progress) -> tuple[Relevance, list[Floats]]:
+    """X has all of the rows."""
+    units = robust_transform(X, absolute=False)  # in which the features' variances sum to 1
     start = Matern(replace(units, gamma=units.gamma * MATERN_MEASURE / 2)), MATERN_LOG_C
     found = learn_gammas(sample, [start], "free", progress, layout.groups)
-    return found, straight_warps(sample.X, found.kernel.root)
+    return found, straight_warps(X, found.kernel.root)
 
 
 @np.errstate(all="ignore")
@@ -78,8 +79,7 @@ def learn_kernels(sample: Sample, layout: Layout, budget: Budget, progress: Prog
     ramps = Ramps.of(sample.X)
     rows = int(np.clip(LEARNING_SHARE * sample.size, LEAST_LEARNING_ROWS, MOST_LEARNING_ROWS))
     fewer = rows_to_learn_on(replace(sample, folds=None), len(ramps.features), rows, budget, "Learning the kernel")
-    units = robust_transform(sample.X, absolute=False)
-    learned = _laplacian(fewer, ramps, layout, progress), _matern(fewer, units, layout, progress)
+    learned = _laplacian(fewer, ramps, layout, progress), _matern(fewer, sample.X, layout, progress)
     has_many_rows = sample.size > MANY_ROWS
     candidates = sorted((_candidate(*each, fewer, has_many_rows) for each in learned), key=lambda own: own.error)
     most_error = candidates[0].error * (HOPELESS_ON_MANY_ROWS if has_many_rows else HOPELESS)

@@ -17,7 +17,8 @@ MOST_PIECES = 8
 MOST_RAMPS = 1200  # in all, unless the features alone are more; each costs as much to learn as a feature does
 FLAG_HEIGHT = 0.5  # of a 0/1 feature, where a whole quantity starts at about 1
 WIDEST_PIECE = 30  # times the median piece's width, counts no more. A stray value would take the whole height
-FARTHEST = 1e6  # beyond the cuts, in a warp's height. Further values are all alike, and their squares stay finite
+FARTHEST = 1.0  # ranges of a feature beyond its cuts. Past that a smooth kernel would extrapolate wildly, as to −9999
+HIGHEST = 1e6  # of a straight warp about its median. Strays are then still far off, and their squares finite
 
 
 class Ramps(NamedTuple):
@@ -56,20 +57,23 @@ class Ramps(NamedTuple):
 
 
 def straight_warps(X: Floats, slopes: Floats) -> list[Floats]:
-    """Each is given by the rise of 1 from its feature's median, or is level."""
-    medians, rises = np.median(X, axis=0), (slopes > 0) * 1.0
-    runs = np.maximum(1 / np.where(slopes > 0, slopes, 1), np.spacing(np.abs(medians)))
-    return [
-        np.array([[median, median + run], [0, rise]]) for median, run, rise in zip(medians, runs, rises, strict=True)
-    ]
+    """Over each feature's range."""
+    warps = []
+    for column, slope in zip(X.T, slopes.tolist(), strict=True):
+        median, reach = np.median(column), HIGHEST / slope if slope else 0
+        cuts = np.unique([max(column.min(), median - reach), median, min(column.max(), median + reach)])
+        warps.append(np.array([cuts, (cuts - median) * slope]) if len(cuts) > 1 else np.array([[0.0, 1.0], [0.0, 0.0]]))
+    return warps
 
 
 @np.errstate(over="ignore")
 def warped(X: Floats, warps: list[Floats]) -> Floats:
-    """Beyond its cuts, a warp goes on at its mean slope."""
+    """Beyond its cuts, a warp goes on at its mean slope for a while."""
     result = np.empty(X.shape)
     for feature, (cuts, heights) in enumerate(warps):
         values = X[:, feature]
         beyond = (values - values.clip(cuts[0], cuts[-1])) / (cuts[-1] - cuts[0])
-        result[:, feature] = np.interp(values, cuts, heights) + beyond.clip(-FARTHEST, FARTHEST) * heights[-1]
+        result[:, feature] = np.interp(values, cuts, heights) + beyond.clip(-FARTHEST, FARTHEST) * (
+            heights[-1] - heights[0]
+        )
     return result

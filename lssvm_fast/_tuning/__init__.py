@@ -6,7 +6,7 @@ from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.ladder import search_exact
-from lssvm_fast._tuning.merging import Merged, merged, merging_bytes
+from lssvm_fast._tuning.merging import Merged, merged, merging_bytes, observations
 from lssvm_fast._tuning.nested import flattery
 from lssvm_fast._tuning.per_target import search_per_target
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
@@ -47,6 +47,7 @@ __all__ = [
     "make_fold",
     "merged",
     "merging_bytes",
+    "observations",
     "probabilities",
     "restricted",
     "rows_to_learn_on",

@@ -69,10 +69,10 @@ def _roles(sample: Sample) -> tuple[Indices, Indices]:
     return roles, trainings
 
 
-def _observations(sample: Sample, places: Indices) -> Floats:
-    """Whole weights count as repeats. Dividing by the counts' common factor makes a doubled data set the same."""
-    are_whole = sample.sample_weights.max() < LARGEST_COUNT and not (sample.sample_weights % 1).any()
-    counts = np.bincount(places, sample.sample_weights if are_whole else None).astype(np.int64)
+def observations(weights: Floats, places: Indices) -> Floats:
+    """In each place. Whole weights count as repeats. A common factor is ignored, so doubled data is the same."""
+    are_whole = weights.max() < LARGEST_COUNT and not (weights % 1).any()
+    counts = np.bincount(places, weights if are_whole else weights > 0).astype(np.int64)
     return (counts // np.gcd.reduce(counts)).astype(float)
 
 
@@ -102,7 +102,7 @@ def merged(given: Sample, nearly: bool) -> Merged:
         outputs = given.targets.T if given.codes is None else given.codes[:, None]
         leaders = groups_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
         firsts, places = _numbered(leaders[places])
-    counts = _observations(given, places)
+    counts = observations(given.sample_weights, places)
     copies = np.ones(len(firsts))
     roles, trainings = _roles(given)
     if counts.max() >= MANY_COPIES:
@@ -111,7 +111,7 @@ def merged(given: Sample, nearly: bool) -> Merged:
         if given.folds is not None:  # replicates stay in their own folds, so they merge only with those of one role
             role_numbers = _numbered(roles * is_replicate).places
             firsts, places = _numbered(places * given.size + role_numbers)
-            counts = _observations(given, places)
+            counts = observations(given.sample_weights, places)
         copies = np.where(is_replicate[firsts], counts, 1.0)
 
     # Nested training sets, as of a time series, become the first rows.

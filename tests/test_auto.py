@@ -20,6 +20,7 @@ from lssvm_fast import AutoLSSVMClassifier, AutoLSSVMRegressor, export_libsvm, l
 from lssvm_fast._estimators import auto
 from lssvm_fast._tables import learning, warped
 from lssvm_fast._tables.warps import Ramps
+from lssvm_fast._tuning import ladder
 
 both = pytest.mark.parametrize("make", [AutoLSSVMRegressor, AutoLSSVMClassifier])
 KINDS = ["number", "number", "level", "level", "number", "time", "ignored", "ignored", "number"]
@@ -210,6 +211,15 @@ def test_many_rows(monkeypatch, is_sparse):
     model = AutoLSSVMRegressor().fit(X, y)
     assert len(model.estimators_[0].support_) == (80 if is_sparse else 800)
     assert model.score(*test) > 0.93 and coverage_of(model, *test) == pytest.approx(0.9, abs=0.05)
+
+
+def test_models_that_hold_out_only_some_rows_hold_out_the_same(monkeypatch):
+    monkeypatch.setattr(ladder, "EXACT_ROWS", 300)
+    X, y, _ = problem(900, noise=0.5)
+    model = AutoLSSVMRegressor().fit(X, y + np.sign(X[:, 1]) / 4)
+    first, second = (np.isfinite(member.cv_predictions_) for member in model.estimators_)
+    assert first.sum() == 90
+    assert_array_equal(first, second)
 
 
 def test_warps_keep_the_ramps_distances():

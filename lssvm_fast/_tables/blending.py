@@ -24,6 +24,8 @@ def blend_weights(errors: list[Floats], weights: Floats) -> Floats:
     if len(errors) == 1:
         return np.ones(1)
     is_tested = np.isfinite(errors[0] + errors[1]).all(axis=1)
+    if not is_tested.any():
+        return np.array([1.0, 0.0])
     a, b = (own[is_tested] for own in errors)
     sizes = np.abs(a).mean(axis=0) + np.abs(b).mean(axis=0)
     a, b = (
@@ -46,7 +48,9 @@ def fit_stack(outputs: list[Floats], codes: Indices, weights: Floats, distinct_r
     counts = np.bincount(codes[is_tested], minlength=codes.max() + 1)
     if min(counts.sum(), distinct_rows) < LEAST_ROWS or counts.min() < LEAST_CLASS_ROWS or len(counts) > MOST_CLASSES:
         return None
-    weights = weights[is_tested] * (distinct_rows / weights.sum())  # so that copies add no confidence
+    # A rare class is held out more than its share. And in all, copies and weights must add no confidence.
+    factors = np.bincount(codes, weights) / np.bincount(codes[is_tested], weights[is_tested])
+    weights = (weights * factors[codes])[is_tested] * (distinct_rows * is_tested.mean() / weights.sum())
     model = LogisticRegression(C=STACK_C, max_iter=MOST_STEPS).fit(terms[is_tested], codes[is_tested], weights)
     return {"coef": model.coef_.astype(float), "intercepts": model.intercept_.astype(float)}
 

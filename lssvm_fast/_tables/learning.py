@@ -16,8 +16,8 @@ from lssvm_fast._tables.warps import Ramps, straight_warps, warped
 from lssvm_fast._tuning import Relevance, Sample, learn_gammas, rows_to_learn_on
 from lssvm_fast._validation import Floats
 
-# Learning takes about as long as the fit on all rows then does.
-LEAST_LEARNING_ROWS, LEARNING_SHARE, MOST_LEARNING_ROWS = 1500, 1 / 8, 3000
+# More rows teach little more, at the cube of their number.
+LEAST_LEARNING_ROWS, LEARNING_SHARE, MOST_LEARNING_ROWS = 1500, 1 / 8, 2400
 # Where it starts: the mean measure between two rows, and C as in a position.
 LAPLACIAN_MEASURE, LAPLACIAN_LOG_C = 0.5, 1.0
 MATERN_MEASURE, MATERN_LOG_C = 0.6, 1.5
@@ -82,6 +82,8 @@ def learn_kernels(sample: Sample, layout: Layout, budget: Budget, progress: Prog
     learned = _laplacian(fewer, ramps, layout, progress), _matern(fewer, sample.X, layout, progress)
     has_many_rows = sample.size > MANY_ROWS
     candidates = sorted((_candidate(*each, fewer, has_many_rows) for each in learned), key=lambda own: own.error)
+    if has_many_rows and candidates[0].kernel == Laplacian.name:  # of the two, it gains more from further rows
+        return candidates[:1]
     most_error = candidates[0].error * (HOPELESS_ON_MANY_ROWS if has_many_rows else HOPELESS)
     return [candidate for candidate in candidates if candidate.error <= most_error]
 

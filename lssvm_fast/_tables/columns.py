@@ -126,7 +126,7 @@ def _column_of_frame(name: Any, series: Any) -> Column:
 
 def columns_of(X: Any) -> tuple[tuple[int, int], Iterator[Column]]:
     """With the table's shape."""
-    if hasattr(X, "collect"):
+    if hasattr(type(X), "collect"):  # a pandas frame would answer for a column of that name
         raise ValueError("X is a lazy frame. Call collect() on it first.")
     if hasattr(X, "columns") and hasattr(X, "to_numpy") and 0 not in X.shape:
         if repeated := [name for name, count in Counter(X.columns).items() if count > 1]:

@@ -131,7 +131,7 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, TunedModel):
 
     def _search_and_solve(self, data: TrainingSet, merged: Merged, spaces: list[Space], job: Job) -> None:
         sample = merged.sample
-        method = search_per_target if self.C_per_target and not data.flat else search_exact
+        method = search_per_target if self.C_per_target and data.outputs > 1 else search_exact
         if self.weighting is None:
             tuned = tune(sample, spaces, job, method)
             self._solve(tuned, merged, data, job.settings)

@@ -213,13 +213,12 @@ def test_many_rows(monkeypatch, is_sparse):
     assert model.score(*test) > 0.93 and coverage_of(model, *test) == pytest.approx(0.9, abs=0.05)
 
 
-def test_models_that_hold_out_only_some_rows_hold_out_the_same(monkeypatch):
-    monkeypatch.setattr(ladder, "EXACT_ROWS", 300)
+def test_models_that_held_out_different_rows_are_not_blended(monkeypatch):
     X, y, _ = problem(900, noise=0.5)
-    model = AutoLSSVMRegressor().fit(X, y + np.sign(X[:, 1]) / 4)
-    first, second = (np.isfinite(member.cv_predictions_) for member in model.estimators_)
-    assert first.sum() == 90
-    assert_array_equal(first, second)
+    y += np.sign(X[:, 1]) / 4
+    assert len(AutoLSSVMRegressor().fit(X, y).estimators_) == 2
+    monkeypatch.setattr(ladder, "EXACT_ROWS", 300)
+    assert len(AutoLSSVMRegressor().fit(X, y).estimators_) == 1
 
 
 def test_warps_keep_the_ramps_distances():

@@ -32,8 +32,8 @@ from lssvm_fast._tables import (
     stacked,
     warped,
 )
-from lssvm_fast._tuning import Merged, flattery, folds_if_refitted, merging_bytes, probabilities
-from lssvm_fast._validation import Floats, Indices, Rows, check_flag, check_rows, check_weights
+from lssvm_fast._tuning import flattery, merging_bytes, probabilities
+from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_weights
 
 EXACT_ROWS = 60_000  # distinct ones; with more, an exact fit takes minutes
 SUPPORT = 1000  # of the sparse model that is then fitted
@@ -51,15 +51,6 @@ ATTRIBUTES = {
     "estimator_weights_: ndarray": "Their shares in the blend.",
     "cv_: splitter, list or None": "The folds that were used. None is leave-one-out.",
 }
-
-
-def _shared_splits(merged: Merged, data: TrainingSet) -> list[tuple[Indices, Indices]] | None:
-    """On many rows a tuned model holds out only some, and a blend needs the same ones from each."""
-    folds = folds_if_refitted(merged.sample)
-    if folds is None:
-        return None
-    marks = [np.isin(merged.places, fold.test) for fold in folds]
-    return [(data.kept[~is_tested], data.kept[is_tested]) for is_tested in marks]
 
 
 class _Auto(Model):
@@ -99,8 +90,8 @@ class _Auto(Model):
 
     def _learn(
         self, features: Floats, y: Any, sample_weight: Any, groups: Any, budget: Budget
-    ) -> tuple[list[Candidate], TrainingSet, Merged]:
-        """It sets `cv_`, since warps would hide the windows of a series."""
+    ) -> tuple[list[Candidate], TrainingSet, int]:
+        """With the number of distinct rows. It sets `cv_`, since warps would hide the windows of a series."""
         assert self._encodings is not None
         reader = self._member()
         data = reader._training_set(features, y, sample_weight)
@@ -109,7 +100,7 @@ class _Auto(Model):
         self.cv_ = reader.cv_
         with Progress(self.verbose, "Learning the kernel") as progress:
             candidates = learn_kernels(merged.sample, layout_of(self._encodings), budget, progress)
-        return candidates if merged.sample.size <= EXACT_ROWS else candidates[:1], data, merged
+        return candidates, data, merged.sample.size
 
     def _fit_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         (size, width), columns = columns_of(X)
@@ -118,14 +109,11 @@ class _Auto(Model):
         feature_bytes = 8 * FEATURE_COPIES * size * len(layout.columns)
         budget = Budget.of(self.max_memory).less(feature_bytes, "Encoding this table", "Raise max_memory.")
         features = encode(columns_of(X)[1], size, self._encodings)
-        candidates, data, merged = self._learn(features, y, sample_weight, groups, budget)
-        rows = merged.sample.size
-        cv = _shared_splits(merged, data) if self.cv_ is None and len(candidates) > 1 else self.cv_
-        del merged
+        candidates, data, rows = self._learn(features, y, sample_weight, groups, budget)
 
         members = []
         for candidate in candidates:
-            member = self._member(kernel=candidate.kernel, gamma=1.0, cv=cv, max_memory=budget.left / MEGABYTE)
+            member = self._member(kernel=candidate.kernel, gamma=1.0, cv=self.cv_, max_memory=budget.left / MEGABYTE)
             member.set_params(Cs=candidate.Cs, gammas=candidate.gammas, tol=TOL)
             if rows > EXACT_ROWS:  # so few vectors want a smoother kernel
                 member.set_params(Cs=None, gammas=None, max_support=SUPPORT)

@@ -24,7 +24,7 @@ def blend_weights(errors: list[Floats], weights: Floats) -> Floats:
     if len(errors) == 1:
         return np.ones(1)
     is_tested = np.isfinite(errors[0] + errors[1]).all(axis=1)
-    if not is_tested.any():
+    if 2 * is_tested.sum() < np.isfinite(errors[0][:, 0]).sum():  # short of memory, each held out its own few rows
         return np.array([1.0, 0.0])
     a, b = (own[is_tested] for own in errors)
     sizes = np.abs(a).mean(axis=0) + np.abs(b).mean(axis=0)

@@ -23,10 +23,11 @@ LAPLACIAN_MEASURE, LAPLACIAN_LOG_C = 0.5, 1.0
 MATERN_MEASURE, MATERN_LOG_C = 0.6, 1.5
 FAR_APART = 1.0  # in one warped feature. A stray counts for no more, since the kernel is already small
 
-# A model of so many times the other's leave-one-out error adds too little to a blend to repay its fit.
-HOPELESS, HOPELESS_ON_MANY_ROWS = 1.5, 1.1
-MANY_ROWS = 8000
-# There, C is not searched either. Past these values it hardly changes the model, and makes its solve far slower.
+HOPELESS = 1.5  # times the other's leave-one-out error: such a model adds too little to a blend to repay its fit
+
+# On many rows, one model is fitted. The Laplacian gains more from further rows, so it may have erred a little more.
+MANY_ROWS, LAPLACIAN_ALLOWANCE = 8000, 1.15
+# C is then not searched. Past these values it hardly changes the model, and makes its solve far slower.
 MOST_LOG_C = {Laplacian.name: 2.5, Matern.name: 4.5}
 
 
@@ -81,11 +82,11 @@ def learn_kernels(sample: Sample, layout: Layout, budget: Budget, progress: Prog
     fewer = rows_to_learn_on(replace(sample, folds=None), len(ramps.features), rows, budget, "Learning the kernel")
     learned = _laplacian(fewer, ramps, layout, progress), _matern(fewer, sample.X, layout, progress)
     has_many_rows = sample.size > MANY_ROWS
-    candidates = sorted((_candidate(*each, fewer, has_many_rows) for each in learned), key=lambda own: own.error)
-    if has_many_rows and candidates[0].kernel == Laplacian.name:  # of the two, it gains more from further rows
-        return candidates[:1]
-    most_error = candidates[0].error * (HOPELESS_ON_MANY_ROWS if has_many_rows else HOPELESS)
-    return [candidate for candidate in candidates if candidate.error <= most_error]
+    laplacian, matern = (_candidate(*each, fewer, has_many_rows) for each in learned)
+    if has_many_rows:
+        return [laplacian if laplacian.error <= LAPLACIAN_ALLOWANCE * matern.error else matern]
+    best, other = sorted([laplacian, matern], key=lambda candidate: candidate.error)
+    return [best, other] if other.error <= HOPELESS * best.error else [best]
 
 
 def importances_of(candidates: list[Candidate], shares: Floats, layout: Layout, columns: int) -> Floats:

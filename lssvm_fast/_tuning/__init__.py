@@ -5,7 +5,7 @@ from lssvm_fast._tuning.folds import Fold, classes_taught, folds_of_groups, make
 from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
 from lssvm_fast._tuning.job import Job, Tuned
-from lssvm_fast._tuning.ladder import folds_if_refitted, search_exact
+from lssvm_fast._tuning.ladder import search_exact
 from lssvm_fast._tuning.merging import Merged, merged, merging_bytes, observations
 from lssvm_fast._tuning.nested import flattery
 from lssvm_fast._tuning.per_target import search_per_target
@@ -42,7 +42,6 @@ __all__ = [
     "fit_noise",
     "fit_robustly",
     "flattery",
-    "folds_if_refitted",
     "folds_of_groups",
     "learn_gammas",
     "make_fold",

@@ -19,7 +19,6 @@ from lssvm_fast._tuning import spectral
 from lssvm_fast._tuning.approximate import COARSE, FINE, Approximate
 from lssvm_fast._tuning.axes import Lead
 from lssvm_fast._tuning.closed_form import ClosedForm
-from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.held_out import Validator
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.primal import Primal, primal_bytes
@@ -117,11 +116,6 @@ def ladder_for(sample: Sample, space: Space, settings: Settings, has_many_trials
     elif is_exact and len(rungs) == 1:
         rungs.append(judge)
     return Ladder(rungs[-1:] if space.is_grid else rungs, judge)
-
-
-def folds_if_refitted(sample: Sample) -> list[Fold] | None:
-    """Those that a judge would have, given enough memory. None means that it needs no refits."""
-    return refit_folds(sample, EXACT_ROWS) if sample.size > EXACT_ROWS else None
 
 
 def ladder_for_grid(sample: Sample, kernel: Kernel, settings: Settings, has_many_trials: bool) -> Ladder:

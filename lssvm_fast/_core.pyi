@@ -232,7 +232,13 @@ class SMO(Loop):
         alone: bool,
     ) -> None: ...
 
+class CalibratedSMO(SMO):
+    sigmoid_parameters: tuple[float, float]
+
+def couple_pairs(chances: _Floats, classes: int) -> _Floats: ...
+
 class PairSolver:
+    sigmoids: _Floats | None
     coef: _Floats
     intercepts: _Floats
     gaps: _Floats

@@ -3,6 +3,7 @@ from lssvm_fast._loops.cg import ConjugateGradient
 from lssvm_fast._loops.flr import BackwardElimination, ForwardSelection
 from lssvm_fast._loops.flr_gram import LazyGram, ShrinkingGram, StoredGram
 from lssvm_fast._loops.flr_small import small_regression
+from lssvm_fast._loops.platt import couple_pairs
 from lssvm_fast._loops.runtime.arrays import return_freed_memory
 from lssvm_fast._loops.runtime.columns import column_spreads, gather_columns, sorted_sparse_columns
 from lssvm_fast._loops.runtime.ldl import LDL
@@ -15,7 +16,7 @@ from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
 from lssvm_fast._loops.runtime.stretches import STRETCH, matching_stretches
 from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
-from lssvm_fast._loops.smo import SMO, PairSolver
+from lssvm_fast._loops.smo import SMO, CalibratedSMO, PairSolver
 from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
 from lssvm_fast._loops.tiles.cholesky import divide, factorize, inverse_root
@@ -32,15 +33,15 @@ from lssvm_fast._loops.tiles.substitution import CholeskySolve, WoodburySolve
 from lssvm_fast._loops.tiles.sweeps import packed_columns
 
 __all__ = [
-    "BATCH_VECTORS", "BackwardElimination", "CholeskySolve", "ConjugateGradient", "DenseOperator", "Diagonal",
-    "ForwardSelection", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE", "Operator", "OuterProduct",
-    "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH", "ShrinkingGram",
-    "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve", "advance_together",
-    "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes", "distinct_rows", "divide",
-    "extremes", "factorize", "feasible_start", "gather_columns", "get_thread_count", "has_sure_winner",
-    "instruction_set", "instruction_sets", "inverse_root", "is_canonical", "known_state", "matching_stretches",
-    "nearest_earlier", "normalize_rows", "packed_columns", "place_helpers", "return_freed_memory", "row_hashes",
-    "row_norms", "safe_centre", "set_block_sizes", "set_process_threads", "set_thread_count", "shared_seconds",
-    "size_and_asymmetry", "small_regression", "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one",
-    "terms_times_matrix", "terms_times_vector",
+    "BATCH_VECTORS", "BackwardElimination", "CalibratedSMO", "CholeskySolve", "ConjugateGradient", "DenseOperator",
+    "Diagonal", "ForwardSelection", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE", "Operator",
+    "OuterProduct", "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH",
+    "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
+    "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes",
+    "couple_pairs", "distinct_rows", "divide", "extremes", "factorize", "feasible_start", "gather_columns",
+    "get_thread_count", "has_sure_winner", "instruction_set", "instruction_sets", "inverse_root", "is_canonical",
+    "known_state", "matching_stretches", "nearest_earlier", "normalize_rows", "packed_columns", "place_helpers",
+    "return_freed_memory", "row_hashes", "row_norms", "safe_centre", "set_block_sizes", "set_process_threads",
+    "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression", "sorted_sparse_columns",
+    "sparse_column_moments", "subtract_rank_one", "terms_times_matrix", "terms_times_vector",
 ]

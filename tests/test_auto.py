@@ -1,11 +1,13 @@
 """The models that take a raw table."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from matplotlib.figure import Figure
 from models import outputs, target_for
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,11 +15,18 @@ from oracles import problem, thirds
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss
-from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit
-from test_default_tuning import coverage_of, error_of
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    TimeSeriesSplit,
+    cross_val_score,
+    cross_validate,
+)
+from test_default_tuning import ROUNDINGS, coverage_of, error_of
 
 from lssvm_fast import AutoLSSVMClassifier, AutoLSSVMRegressor, export_libsvm, load, plot, save
-from lssvm_fast._estimators import auto
+from lssvm_fast._estimators import auto_table
 from lssvm_fast._tables import learning, warped
 from lssvm_fast._tables.warps import Ramps
 from lssvm_fast._tuning import ladder
@@ -48,6 +57,21 @@ def table(rows, seed=0):
     return pd.DataFrame(columns), y
 
 
+def rules(rows, seed=0):
+    """Classes that follow a rule of ordered levels, whose order is not told."""
+    X = np.random.default_rng(seed).integers(0, 4, (rows, 6))
+    score = np.minimum(X[:, 0], X[:, 1] + 1) + np.maximum(X[:, 2], X[:, 3]) + X[:, 4] // 2
+    return np.array(list("qazw"))[X], np.digitize(score, [3, 6])
+
+
+def postcodes(rows, seed=0):
+    """400 levels, each with an effect of its own."""
+    random, effects = np.random.default_rng(seed + 1), np.random.default_rng(0).normal(size=400)
+    codes, x = random.integers(0, 400, rows), random.normal(size=rows)
+    y = np.sin(x) + effects[codes] + 0.3 * random.normal(size=rows)
+    return pd.DataFrame({"code": [f"p{code}" for code in codes], "x": x}), y
+
+
 def for_boosting(X):
     return X.drop(columns="id").astype({"town": "category"}).assign(day=X.day.dt.day_of_week)
 
@@ -75,6 +99,38 @@ def test_the_classifier_beats_boosting_and_is_calibrated(rows):
     assert log_loss(new_labels, chances) < log_loss(new_labels, boosted)
     assert_array_equal(model.classes_[chances.argmax(axis=1)], model.predict(X_new))
     assert chances.max(axis=1).mean() == pytest.approx(model.score(X_new, new_labels), abs=1 / np.sqrt(rows))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_svc_joins_in_where_a_rule_decides(classes, tmp_path):
+    (X, y), (X_new, y_new) = rules(900), rules(2000, 1)
+    y, y_new = np.minimum(y, classes - 1), np.minimum(y_new, classes - 1)
+    model = AutoLSSVMClassifier().fit(X, y)
+    chances = model.predict_proba(X_new)
+    assert_array_equal(chances.argmax(axis=1), model.predict(X_new))
+    save(model, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(X_new), chances)
+    model.svc_ = None
+    assert log_loss(y_new, chances) < 0.9 * log_loss(y_new, model.predict_proba(X_new))
+
+
+@pytest.mark.parametrize("cv", [None, KFold(5)])
+def test_hundreds_of_levels_count_and_do_not_leak(cv, tmp_path):
+    (X, y), test = postcodes(2000), postcodes(3000, 1)
+    model = AutoLSSVMRegressor(cv=cv).fit(X, y)
+    assert error_of(model, *test) < 0.55  # without the rarer levels, 0.85
+    assert coverage_of(model, *test) == pytest.approx(0.9, abs=0.05)
+    new = test[0].assign(code="unseen")
+    assert error_of(model, new, np.sin(new.x)) < 0.4
+    save(model, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(test[0]), model.predict(test[0]))
+
+
+def test_levels_that_are_the_groups_do_not_vouch_for_new_groups():
+    X, y = postcodes(1500)
+    new, y_new = postcodes(2000, 1)
+    model = AutoLSSVMRegressor().fit(X, y, groups=X.code)
+    assert coverage_of(model, new.assign(code="unseen"), y_new) == pytest.approx(0.9, abs=0.05)
 
 
 def test_intervals_from_few_rows_cover():
@@ -165,9 +221,10 @@ def test_missing_targets_are_refused():
 
 
 @both
-def test_weights_are_repeats_and_rows_of_none_are_not_there(make):
-    X, y = table(120)
-    X, target, weights = X.drop(columns="id"), target_for(make(), y - 1), np.arange(120) % 3
+@pytest.mark.parametrize(("make_table", "rows"), [(table, 120), (postcodes, 900)])
+def test_weights_are_repeats_and_rows_of_none_are_not_there(make, make_table, rows):
+    X, y = make_table(rows)
+    X, target, weights = X.drop(columns="id", errors="ignore"), target_for(make(), y - 1), np.arange(rows) % 3
     repeated = make().fit(X.loc[X.index.repeat(weights)], target.repeat(weights))
     assert_allclose(outputs(make().fit(X, target, weights), X), outputs(repeated, X), atol=1e-6)
 
@@ -188,6 +245,41 @@ def test_sentinels_cost_little(sentinel):
     assert error_of(AutoLSSVMRegressor().fit(X, y), *test) < 1.3 * error_of(clean, *test)
 
 
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_rounded_copies_do_not_flatter(rounding):
+    (X, y, _), test = problem(300, noise=0.5), problem(2000, seed=1, noise=0.5)[:2]
+    model = AutoLSSVMRegressor().fit(np.vstack([X, ROUNDINGS[rounding](X)]), np.tile(y, 2))
+    assert coverage_of(model, *test) == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_heavy_row_and_an_offset_target():
+    (X, y, _), test = problem(400), problem(1000, seed=1)[:2]
+    plain = AutoLSSVMRegressor().fit(X, y)
+    heavy = AutoLSSVMRegressor().fit(X, y, np.append(1e6, np.ones(399)))
+    assert error_of(heavy, *test) < 1.3 * error_of(plain, *test)
+    assert_allclose(AutoLSSVMRegressor().fit(X, y + 1e6).predict(X) - 1e6, plain.predict(X), atol=0.02)
+
+
+def test_rare_classes_and_folds_that_hide_one():
+    X, y, _ = problem(600, noise=0.3)
+    labels = np.append(5, thirds(y)[1:])
+    assert AutoLSSVMClassifier().fit(X, labels).predict_proba(problem(2000, seed=1)[0])[:, -1].mean() < 4 / 600
+    with pytest.raises(ValueError, match="is missing from the training rows"):
+        AutoLSSVMClassifier().fit(X, thirds(y), groups=thirds(y))
+
+
+def test_threads_workers_and_routed_groups_give_the_same_models():
+    X, y = table(150)
+    groups, folds = np.arange(150) // 10, list(KFold(3).split(X))
+    with ThreadPoolExecutor(3) as pool:
+        models = pool.map(lambda fold: AutoLSSVMRegressor().fit(X.iloc[fold[0]], y[fold[0]]), folds)
+    scores = [model.score(X.iloc[test], y[test]) for model, (_, test) in zip(models, folds, strict=True)]
+    assert_allclose(cross_val_score(AutoLSSVMRegressor(), X, y, cv=folds, n_jobs=2), scores, atol=1e-3)
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = AutoLSSVMRegressor(cv=GroupKFold(3))
+        assert cross_validate(inner, X, y, cv=GroupKFold(3), params={"groups": groups})["test_score"].min() > 0.5
+
+
 def test_tables_and_targets_that_say_nothing():
     X, y, _ = problem(30)
     assert_allclose(AutoLSSVMRegressor().fit(np.full((30, 2), "same"), y).predict([["same", "other"]]), y.mean())
@@ -205,8 +297,8 @@ def test_groups_and_series_are_held_out_together():
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_many_rows(monkeypatch, is_sparse):
     monkeypatch.setattr(learning, "MANY_ROWS", 500)
-    monkeypatch.setattr(auto, "EXACT_ROWS", 500 if is_sparse else 5000)
-    monkeypatch.setattr(auto, "SUPPORT", 80)
+    monkeypatch.setattr(auto_table, "EXACT_ROWS", 500 if is_sparse else 5000)
+    monkeypatch.setattr(auto_table, "SUPPORT", 80)
     (X, y), test = table(800), table(2000, 1)
     model = AutoLSSVMRegressor().fit(X, y)
     assert len(model.estimators_[0].support_) == (80 if is_sparse else 800)

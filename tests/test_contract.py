@@ -25,6 +25,7 @@ VARIANTS = [
     LSSVMRegressorCV(C_per_target=True, kernel=("linear", "rbf")),
     LSSVMClassifierCV(max_support=30),
     LSSVMClassifierCV(ard=True),
+    lssvm_fast.SVC(probability=True),
 ]
 
 

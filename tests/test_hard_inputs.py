@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from models import ESTIMATORS, EXACT, outputs, quick, target_for
+from models import CLASSES, ESTIMATORS, EXACT, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import gram, lssvm_residual, pair_gap, problem, svm_gap, thirds
 from scipy import sparse
@@ -19,8 +19,9 @@ import lssvm_fast
 from lssvm_fast import SVC, SVR, LSSVMClassifier, LSSVMRegressor, NuSVR, solvers
 
 SOLVERS = ["auto", "cholesky", "cg", "pcg", "flr", "smo"]
-CLASSIFIERS = [make for make in ESTIMATORS if is_classifier(make())]
+CLASSIFIERS = [make for make in CLASSES if is_classifier(make())]
 every_estimator = pytest.mark.parametrize("make", ESTIMATORS)
+every_class = pytest.mark.parametrize("make", CLASSES)
 X, y, signs = problem(60)
 
 
@@ -152,7 +153,7 @@ def test_near_singular_systems_are_right_or_say_so(solver, case):
         assert residual <= (1e-3 if case == "duplicates" else 1e-8)
 
 
-@every_estimator
+@every_class
 @pytest.mark.parametrize("case", NEAR_SINGULAR)
 def test_near_singular_inputs_give_finite_models_or_clear_errors(make, case):
     rows, parameters = NEAR_SINGULAR[case]
@@ -196,7 +197,7 @@ def test_a_class_of_zero_weight_is_never_predicted(make, dropped):
         assert dropped not in model.predict(X) and model.score(X[kept], labels[kept]) > 0.7
 
 
-@every_estimator
+@every_class
 @pytest.mark.parametrize("weights", [np.append(-1, np.ones(59)), np.zeros(60), np.ones(59), np.full(60, np.nan)])
 def test_bad_weights(make, weights):
     with pytest.raises(ValueError, match="sample_weight"):
@@ -215,7 +216,7 @@ def test_degenerate_problems_give_valid_models():
     assert np.abs(model.predict(X) - y).max() <= 100
     assert svm_gap(SVC(tol=1).fit(X, signs), X, signs) <= 1
     assert np.isfinite(SVC(tol=5).fit(X, thirds(y)).decision_function(X)).all()
-    for model in (quick(make) for make in ESTIMATORS if is_regressor(make())):
+    for model in (quick(make) for make in CLASSES if is_regressor(make())):
         assert_allclose(
             model.fit(X, np.full(60, 0.1)).predict(X + 1), 0.1, atol=1e-3 if isinstance(model, NuSVR) else 1e-12
         )
@@ -261,7 +262,7 @@ CONTAINERS = {
 }
 
 
-@every_estimator
+@every_class
 @pytest.mark.parametrize("container", [*CONTAINERS, "memmap", "bool"])
 def test_containers(make, container, tmp_path):
     rows, target = np.round(2 * X) if container != "bool" else 1.0 * (X > 0), target_for(make(), y)
@@ -278,7 +279,7 @@ def test_containers(make, container, tmp_path):
     assert before is None or (np.array_equal(given.data, before[0]) and np.array_equal(given.indices, before[1]))
 
 
-@every_estimator
+@every_class
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_the_model_owns_its_data(make, container):
     rows, target, weights = container(X), target_for(make(), y).copy(), np.ones(60)

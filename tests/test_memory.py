@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from models import ESTIMATORS, quick, target_for
+from models import CLASSES, quick, target_for
 from oracles import gram, problem
 
 from lssvm_fast import LSSVMRegressor
@@ -86,6 +86,9 @@ print(json.dumps([rise, refusal, np.asarray(X.data if sparse.issparse(X) else X)
         ("LSSVMRegressorCV(kernel='linear', max_memory=120)", "table(20_000, 100)"),
         ("LSSVMRegressorCV(gammas=[0.2], C_per_target=True, max_memory=100)", "table(1100, 4, targets=200)"),
         ("LSSVMRegressorCV(max_support=150, max_memory=60)", "table(100_000, 20)"),
+        ("AutoLSSVMRegressor(max_memory=60)", "table(3000, 10)"),
+        ("AutoLSSVMClassifier(max_memory=80)", "table(2000, 4, classes=3)"),
+        ("AutoLSSVMRegressor(max_memory=150)", "table(300, 1500)"),
         ("SparseLSSVMRegressor(60, max_memory=150)", "float32_map(6000, 6000)"),
         ("SparseLSSVMRegressor('auto', max_memory=40)", "table(50_000, 10)"),
         ("SparseLSSVMClassifier(50, max_memory=60)", "table(50_000, 4, classes=300)"),
@@ -107,6 +110,9 @@ def test_a_fit_keeps_to_its_limit_on_many_threads(python, model, data):
         ("LSSVMRegressorCV(cv=ShuffleSplit(1500, train_size=0.5), max_memory=12)", "table(8000, 3)"),
         ("LSSVMClassifier(max_memory=100)", "table(100_000, 4, classes=1000)"),
         ("LSSVMClassifierCV(max_memory=100)", "table(100_000, 4, classes=1000)"),
+        ("AutoLSSVMClassifier(max_memory=100)", "table(100_000, 4, classes=1000)"),
+        ("AutoLSSVMRegressor(max_memory=50)", "table(1000, 4, targets=5000)"),
+        ("AutoLSSVMRegressor(max_memory=50)", "table(300, 20_000)"),
         ("SparseLSSVMClassifier(max_memory=100)", "table(100_000, 4, classes=1000)"),
     ],
 )
@@ -148,7 +154,7 @@ def test_dropped_models_do_not_pile_up(python):
     assert float(python("-c", DROPPED)) < 80  # each holds 23 MB
 
 
-@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("make", CLASSES)
 @pytest.mark.parametrize("kernel", ["rbf", "linear", gram])
 def test_a_dropped_model_is_freed_at_once(make, kernel):
     X, y, _ = problem(600)
@@ -158,7 +164,7 @@ def test_a_dropped_model_is_freed_at_once(make, kernel):
     gc.set_debug(gc.DEBUG_SAVEALL)
     try:
         model.fit(X, target_for(model, y)).predict(X)
-        references = [weakref.ref(model), weakref.ref(model.support_vectors_)]
+        references = [weakref.ref(model), weakref.ref(getattr(model, "estimators_", [model])[0].support_vectors_)]
         del model
         assert not any(reference() is not None for reference in references)
         gc.collect()

@@ -33,6 +33,7 @@ for model, target, rows in [
     (LSSVMRegressor(solver="smo"), y, 50_000), (LSSVMRegressorCV(), y, 8000), (RobustLSSVMRegressor(), y, 50_000),
     (SparseLSSVMRegressor(1500), y, 200_000), (SVR(), y, 200_000), (SVC(C=1000), np.arange(200_000) % 3, 25_000),
     (OneClassSVM(), y, 200_000), (LSSVMRegressorCV(kernel="sigmoid", gammas=[2.0]), y, 4000),
+    (AutoLSSVMRegressor(), y, 50_000), (SVC(C=1000, probability=True), signs, 25_000),
 ]:
     before = model.fit(X[:50], target[:50]).predict(X[:9])
     interrupted(lambda: model.fit(X[:rows], target[:rows]))

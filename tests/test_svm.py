@@ -21,7 +21,8 @@ def outputs(model, X):
 @pytest.mark.parametrize("name", NAMES)
 def test_parameters_are_scikit_learns(name):
     theirs = getattr(sklearn.svm, name)().get_params()
-    theirs.pop("probability", None)
+    getattr(lssvm_fast, name)(**theirs).fit(*problem(30)[::2])
+    theirs |= {"probability": False} if "SVC" in name else {}
     assert getattr(lssvm_fast, name)().get_params() == theirs | {"warm_start": False}
 
 

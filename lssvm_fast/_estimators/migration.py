@@ -50,7 +50,19 @@ def _from_version_2(state: State, kind: str) -> None:
         state.pop("cv_results_", None)  # a pickle has it, if it had been read
 
 
-STEPS: dict[int, Callable[[State, str], None]] = {1: _from_version_1, 2: _from_version_2}
+def _from_version_3(state: State, kind: str) -> None:
+    is_fitted = "n_features_in_" in state or "dual_coef_" in state
+    if kind in ("SVC", "NuSVC"):
+        state["probability"] = False
+        if is_fitted:
+            state |= {"probA_": np.empty(0), "probB_": np.empty(0)}
+    if is_fitted and kind in ("AutoLSSVMClassifier", "AutoLSSVMRegressor"):
+        state["_scores"] = []
+    if is_fitted and kind == "AutoLSSVMClassifier":
+        state |= {"svc_": None, "svc_weight_": 0.0}
+
+
+STEPS: dict[int, Callable[[State, str], None]] = {1: _from_version_1, 2: _from_version_2, 3: _from_version_3}
 FORMAT_VERSION = len(STEPS) + 1
 
 

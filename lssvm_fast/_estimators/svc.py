@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from lssvm_fast._estimators.base import all_or_nothing
 from lssvm_fast._estimators.derived import forget
@@ -16,8 +18,10 @@ from lssvm_fast._kernels import Kernel
 from lssvm_fast._svm import (
     Pairs,
     Programme,
+    Settings,
     Solution,
     are_small,
+    class_probabilities,
     class_scores,
     is_vote_in_doubt,
     nu_classification_programmes,
@@ -29,13 +33,34 @@ from lssvm_fast._svm import (
 from lssvm_fast._validation import Floats, Indices, Rows, check_choice, check_flag, check_number, check_weights
 from lssvm_fast._warn import warn
 
-CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {"class_weight_: ndarray": "The weight of each class."}
+CLASSIFIER_ATTRIBUTES = ATTRIBUTES | {
+    "class_weight_: ndarray": "The weight of each class.",
+    "probA_, probB_: ndarray of shape (n_problems,)": (
+        "The first class of a pair has the probability 1 / (1 + exp(A f + B)) against the second, where f is their "
+        "decision value, taken as positive for the first. Empty without `probability`."
+    ),
+}
+
+
+def _wants_probabilities(model: Any) -> bool:
+    if isinstance(model.probability, str) and model.probability == "deprecated":  # scikit-learn 1.9's default
+        return False
+    return check_flag(model.probability, "probability")
+
+
+def _offers_probabilities(model: Any) -> bool:
+    if not _wants_probabilities(model):
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
 
 
 class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
+
+    def _settings(self) -> Settings:
+        return super()._settings()._replace(calibrated=_wants_probabilities(self))
 
     def _programmes(self, labels: Labels, sample_weights: Floats, members: list[Indices]) -> Iterator[Programme]:
         """For each pair of classes in order, with the first as +1."""
@@ -68,6 +93,7 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
         self.class_weight_ = labels.class_weights
         self.n_support_ = np.array(pairs.counts, np.int32)
         self.n_iter_ = np.minimum(pairs.steps, 2**31 - 1).astype(np.int32)
+        self.probA_, self.probB_ = np.empty((2, 0)) if pairs.sigmoids is None else pairs.sigmoids.T.copy()
         self._return_to_origin(kernel)
         return self
 
@@ -107,6 +133,24 @@ class _PairwiseClassifier(ClassifierMixin, SupportVectorModel):
 
         return self._evaluate(X, finish, lambda sums, errors: is_vote_in_doubt(sums, self.intercept_, errors))
 
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability. The likeliest is not always the one that `predict` gives."""
+
+        def finish(sums: Floats) -> Floats:
+            if not len(self.probA_):
+                raise NotFittedError("predict_proba is not available when fitted with probability=False")
+            decisions = self._pair_decisions(sums)
+            classes = len(self.classes_)
+            return class_probabilities(-decisions if classes == 2 else decisions, self.probA_, self.probB_, classes)
+
+        return self._evaluate(X, finish)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
 
 @documented(CLASSIFIER_ATTRIBUTES, PARAMETERS)
 class SVC(_PairwiseClassifier):
@@ -123,6 +167,7 @@ class SVC(_PairwiseClassifier):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
+        probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: Any = None,
@@ -173,6 +218,7 @@ class NuSVC(_PairwiseClassifier):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
+        probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: Any = None,

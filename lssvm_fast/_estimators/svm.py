@@ -49,6 +49,7 @@ PARAMETERS = {
     "epsilon: float": "Errors up to this size cost nothing.",
     'decision_function_shape: {"ovr", "ovo"}': "A column for each class, or for each pair of classes.",
     "break_ties: bool": "Break ties in the vote by the decision values, not by the order of the classes.",
+    "probability: bool": "Give `predict_proba` too, from held-out outputs. It changes nothing else.",
     "random_state: int or RandomState": "Not used: the fit is deterministic.",
     "warm_start: bool": "Start from the last fit's solution, if that had `warm_start` and as many rows in each class.",
 }

@@ -77,6 +77,16 @@ def _labels(classes: Any) -> list[int]:
     return [int(label) for label in classes]
 
 
+def _sigmoid_lines(model: Any) -> dict[str, Any]:
+    """In each pair, the first label's probability is 1 / (1 + exp(A · sum + B))."""
+    if hasattr(model, "calibration_slope_"):  # its sums are the log-odds already
+        return {"probA": -1.0, "probB": 0.0}
+    if not len(getattr(model, "probA_", ())):
+        return {}
+    is_turned_round = len(model.classes_) == 2
+    return {"probA": model.probA_.tolist(), "probB": (-model.probB_ if is_turned_round else model.probB_).tolist()}
+
+
 def _vector_texts(vectors: Any, order: Indices) -> Iterator[str]:
     if vectors.ndim == 1:
         yield from (f"0:{row + 1}" for row in vectors[order].tolist())
@@ -121,8 +131,7 @@ def export_libsvm(model: Any, path: str | os.PathLike[str]) -> None:
         counts = np.bincount(coef[0] <= 0, minlength=2)
     if classes:
         header["label"] = classes
-        if hasattr(model, "calibration_slope_"):  # the first label's probability is 1 / (1 + exp(A · sum + B))
-            header |= {"probA": -1.0, "probB": 0.0}
+        header |= _sigmoid_lines(model)
         header["nr_sv"] = counts.tolist()
     with replacing(path) as file:
         for name, value in header.items():

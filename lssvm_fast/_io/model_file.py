@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lssvm_fast._estimators import FORMAT_VERSION, upgraded
+from lssvm_fast._estimators import FORMAT_VERSION, SVC, AutoLSSVMClassifier, upgraded
 from lssvm_fast._io.atomic import replacing
 from lssvm_fast._io.schema import ATTRIBUTES, MEMBER_CLASSES, attributes_of, check_model
 from lssvm_fast._io.values import ARRAY_KINDS, decode, encode
@@ -70,6 +70,8 @@ def _described(model: Any, arrays: list[Any]) -> dict[str, Any]:
     }
     if type(model) in MEMBER_CLASSES:
         description["members"] = [_described(member, arrays) for member in model.estimators_]
+    if getattr(model, "svc_", None) is not None:
+        description["svc"] = _described(model.svc_, arrays)
     return description
 
 
@@ -152,6 +154,8 @@ def _model_of(description: dict[str, Any], kinds: Any, format_version: int, arra
     if kind in MEMBER_CLASSES:
         members = description["members"]
         model.estimators_ = [_model_of(own, [MEMBER_CLASSES[kind]], format_version, array_at) for own in members]
+    if kind is AutoLSSVMClassifier:
+        model.svc_ = _model_of(description["svc"], [SVC], format_version, array_at) if "svc" in description else None
     return model
 
 

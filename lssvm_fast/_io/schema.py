@@ -26,7 +26,7 @@ from lssvm_fast._estimators import (
 )
 from lssvm_fast._kernels import KERNEL_NAMES, takes_matrix
 from lssvm_fast._linalg import BIASES
-from lssvm_fast._tables import KINDS, POWERS, layout_of
+from lssvm_fast._tables import KINDS, POWERS
 from lssvm_fast._tuning import MOST_REFERENCE_ROWS
 from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
@@ -37,11 +37,11 @@ _EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
 _TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
 _SPARSE = f"{_EVERY} {_PATHS}"
 _SVM = f"{_EVERY} n_support_ n_iter_ kkt_gap_ fit_status_ shape_fit_"
-_COLUMNS = "n_features_in_ feature_importances_ feature_kinds_ _numbers _encodings"
+_COLUMNS = "n_features_in_ feature_importances_ feature_kinds_ _numbers _encodings _scores"
 _AUTO = f"{_COLUMNS} estimator_weights_ cv_ _warps _stack _flattery"
 MEMBER_CLASSES: dict[Any, Any] = {AutoLSSVMClassifier: LSSVMClassifierCV, AutoLSSVMRegressor: LSSVMRegressorCV}
 ATTRIBUTES: dict[Any, list[str]] = {
-    AutoLSSVMClassifier: _AUTO.split(),
+    AutoLSSVMClassifier: f"{_AUTO} svc_weight_".split(),
     AutoLSSVMRegressor: _AUTO.split(),
     LSSVMClassifier: f"{_EXACT} classes_".split(),
     LSSVMRegressor: f"{_EXACT} _process".split(),
@@ -50,8 +50,8 @@ ATTRIBUTES: dict[Any, list[str]] = {
     RobustLSSVMRegressor: f"{_EXACT} weights_ n_reweights_ _process".split(),
     SparseLSSVMClassifier: f"{_SPARSE} classes_".split(),
     SparseLSSVMRegressor: _SPARSE.split(),
-    SVC: f"{_SVM} classes_ class_weight_".split(),
-    NuSVC: f"{_SVM} classes_ class_weight_".split(),
+    SVC: f"{_SVM} classes_ class_weight_ probA_ probB_".split(),
+    NuSVC: f"{_SVM} classes_ class_weight_ probA_ probB_".split(),
     SVR: _SVM.split(),
     NuSVR: _SVM.split(),
     OneClassSVM: f"{_SVM} offset_".split(),
@@ -105,6 +105,10 @@ def _check_svm(model: Any, count: int) -> None:
         raise ValueError("dual_coef_ leaves out support vectors")
     if len(model.shape_fit_) != 2 or model.shape_fit_[1] != model.n_features_in_:
         raise ValueError("shape_fit_ does not match the number of features")
+    if is_classifier(model):
+        sigmoids = model.intercept_.shape if len(model.probA_) else (0,)
+        _expect("probA_", model.probA_, sigmoids)
+        _expect("probB_", model.probB_, sigmoids)
     if isinstance(model, OneClassSVM):
         _expect("offset_", model.offset_, (1,))
 
@@ -188,6 +192,23 @@ def _check_encoding(encoding: dict[str, Any]) -> None:
             check_number(cycle, "a column's cycle", 0)
 
 
+def _check_scores(all_scores: list[dict[str, Any]], columns: int) -> None:
+    least = 0
+    for scores in all_scores:
+        least = 1 + check_count(scores["column"], "a scored column", least, columns - 1)
+        _expect("a column's scores", scores["means"], (len(scores["levels"]), scores["means"].shape[-1]))
+        if not scores["levels"] or not all(isinstance(level, str) for level in scores["levels"]):
+            raise ValueError("a column's scored levels are not text")
+
+
+def _check_partner(model: Any, features: int) -> None:
+    check_model(model.svc_)
+    check_number(model.svc_weight_, "svc_weight_", 0, 1)
+    suits_blend = model.svc_.n_features_in_ == features and len(model.svc_.classes_) == len(model.classes_)
+    if not (suits_blend and hasattr(model.svc_, "predict_proba") and len(model.svc_.probA_)):
+        raise ValueError("its SVC does not match its features and classes, or has no probabilities")
+
+
 def _check_blend(model: Any, columns: int) -> None:
     members = model.estimators_
     _expect("estimator_weights_", model.estimator_weights_, (check_count(len(members), "the number of its models"),))
@@ -199,7 +220,8 @@ def _check_blend(model: Any, columns: int) -> None:
             raise ValueError("its encodings or warps do not match its columns and models")
         for encoding in model._encodings:
             _check_encoding(encoding)
-        features = len(layout_of(model._encodings).columns)
+        _check_scores(model._scores, columns)
+        features = len(model._layout.columns)
     for member in members:
         check_model(member)
         if member.n_features_in_ != features or member.dual_coef_.shape[1:] != members[0].dual_coef_.shape[1:]:
@@ -210,6 +232,8 @@ def _check_blend(model: Any, columns: int) -> None:
         for warp in warps:
             _expect("a warp", warp, (2, check_count(warp.shape[-1], "a warp's cuts", 2)))
             _expect_positive("a warp's pieces", np.diff(warp[0]), (warp.shape[1] - 1,))
+    if getattr(model, "svc_", None) is not None:
+        _check_partner(model, features)
     if model._stack is not None:
         outputs = len(members[0].calibration_offset_)
         _expect("its stack", model._stack["coef"], (outputs, len(POWERS) * len(members) * outputs))

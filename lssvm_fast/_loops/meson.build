@@ -1,5 +1,5 @@
 modules = {
-  '': ['cg', 'flr', 'flr_gram', 'flr_small', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
+  '': ['cg', 'flr', 'flr_gram', 'flr_small', 'platt', 'smo', 'smo_cache', 'smo_paper', 'smo_warm_start'],
   'runtime': [
     'arrays', 'columns', 'ldl', 'loop', 'lssvm_fast_threads', 'moments', 'pool', 'rows', 'scans', 'signals',
     'stretches', 'votes',

@@ -27,13 +27,15 @@ from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.string cimport memcpy
 
+from lssvm_fast._loops.platt cimport Sigmoid, fit_sigmoid
 from lssvm_fast._loops.runtime.arrays cimport allocate, doubles, positions, release
 from lssvm_fast._loops.runtime.heap cimport Leaders, Scored, enter
-from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop
+from lssvm_fast._loops.runtime.loop cimport BROKE_DOWN, CONVERGED, RUNNING, STALLED, Loop, Status
 from lssvm_fast._loops.runtime.pool cimport run_tasks
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check, check_signals
 from lssvm_fast._loops.smo_cache cimport Cache, cached_product, cached_square, close_cache, cover, open_cache
 from lssvm_fast._loops.smo_conditions cimport MOST_REFRESHES, optimality
+from lssvm_fast._loops.smo_warm_start cimport restore_sum
 from lssvm_fast._loops.tiles.interface cimport (
     STEPS_OPTIMAL, STEPS_REMAIN, STEPS_UNBOUNDED, WIDEST_VECTOR, StepStatus, WorkingSet, down_shift, pieces, select,
     up_shift)
@@ -138,31 +140,46 @@ cdef class SMO(TrackedGradient):
 
     cdef void reset(self) noexcept nogil:
         """Forget any earlier run, but not the problem or its state."""
+        self.reset_rounds()
+        self.started = self.cache_misses_some = False
+        self.recorded = self.cache_level = 0
+
+    cdef void reset_rounds(self) noexcept nogil:
+        """But keep the memory and the cache."""
         self.status = RUNNING
         self.single = self.rough is not None and self.ridge == NULL
         self.gap = INFINITY
-        self.started = self.restored_early = self.stuck = self.in_round = self.cache_misses_some = False
-        self.steps = self.recorded = self.refreshes = self.ws.size = 0
-        self.levels = self.snapshot_size = self.cache_level = 0
+        self.restored_early = self.stuck = self.in_round = False
+        self.steps = self.refreshes = self.ws.size = self.levels = self.snapshot_size = 0
 
     cdef int run(self, Py_ssize_t budget) noexcept nogil:
         """Kernel entries count against the budget too."""
-        cdef Py_ssize_t steps = self.steps, entries = self.entries, spent = 0
-        cdef double steps_per_entry = entry_cost(&self.exact.kernel) / STEP_COST
+        cdef Py_ssize_t steps, entries
+        cdef double spent = 0, steps_per_entry = entry_cost(&self.exact.kernel) / STEP_COST
         cdef int code = OK if self.started else self.begin()
         while self.status == RUNNING and code == OK and spent < budget:
+            steps = self.steps
+            entries = self.entries
             if self.in_round:
-                code = self.continue_round(budget - spent)
+                code = self.continue_round(budget - <Py_ssize_t>spent)
             else:
                 code = self.decide()
+            spent += self.steps - steps + (self.entries - entries) * steps_per_entry
+            if self.status != RUNNING and code == OK:
+                code = self.conclude()
             code = code or check_signals()
-            spent = self.steps - steps + <Py_ssize_t>((self.entries - entries) * steps_per_entry)
-        if self.status != RUNNING and self.memory:
-            self.biases[0] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, 0, self.split).bias
-            self.biases[1] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, self.split,
-                                        self.size).bias
-            self.free_memory()
         return code
+
+    cdef void read_biases(self) noexcept nogil:
+        self.biases[0] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, 0, self.split).bias
+        self.biases[1] = optimality(self.gradient, self.coef, self.low, self.high, self.epsilon, self.split,
+                                    self.size).bias
+
+    cdef int conclude(self) noexcept nogil:
+        """Once the status is final. smo_folds.pxi goes on to further problems here."""
+        self.read_biases()
+        self.free_memory()
+        return OK
 
     cdef int decide(self) noexcept nogil:
         """Between rounds: begin the next, widen or sharpen the view of the gap, or finish."""
@@ -418,7 +435,7 @@ cdef class SMO(TrackedGradient):
 
     cdef int begin(self) noexcept nogil:
         """Allocate, and move to the start."""
-        cdef Py_ssize_t v, changed = 0
+        cdef Py_ssize_t v
         self.capacity = min(self.size, <Py_ssize_t>LARGEST_SET)
         self.memory = <char*>allocate(self.lay_out())
         if not self.memory:
@@ -435,6 +452,10 @@ cdef class SMO(TrackedGradient):
             if open_cache(&self.cache, self.kernel(True), self.rows, self.size, self.cache_bytes):
                 return NO_MEMORY
             cover(&self.cache, self.order, self.size)
+        return self.move_to_start()
+
+    cdef int move_to_start(self) noexcept nogil:
+        cdef Py_ssize_t v, changed = 0
         for v in range(self.size):
             changed = self.note_change(changed, v, self.start[v] - self.coef[v])
             self.set_coef(v, self.start[v])
@@ -452,4 +473,5 @@ cdef class SMO(TrackedGradient):
         self.free_memory()
 
 
+include "smo_folds.pxi"
 include "smo_pairs.pxi"

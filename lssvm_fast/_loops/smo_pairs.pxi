@@ -8,9 +8,10 @@ cdef class PairSolver:
     """The SVC's problem for each pair of classes. Class c has `rows[starts[c]:starts[c + 1]]`, with those `bounds`.
 
     Each thread takes one of `loops`, which were made for a programme as large as any pair's, and writes each of its
-    pairs over that. `coef` is in the layout of `_svm/pairs.py`, with a column for each of `rows`.
+    pairs over that. `coef` is in the layout of `_svm/pairs.py`, with a column for each of `rows`. `sigmoids` has
+    each pair's A and B, if the loops are calibrated ones.
     """
-    cdef readonly object coef, intercepts, gaps, steps
+    cdef readonly object coef, intercepts, gaps, steps, sigmoids
     cdef object kept
     cdef PyObject* loops[MOST_LOOPS]
     cdef int workers
@@ -24,6 +25,7 @@ cdef class PairSolver:
     cdef double* intercept
     cdef double* gap
     cdef Py_ssize_t* step_count
+    cdef Sigmoid* sigmoid
 
     def __init__(self, loops, rows, starts, bounds):
         cdef SMO loop
@@ -49,6 +51,9 @@ cdef class PairSolver:
         self.intercept = doubles(self.intercepts, len(firsts))
         self.gap = doubles(self.gaps, len(firsts))
         self.step_count = positions(self.steps, 1)
+        if all([isinstance(loop, CalibratedSMO) for loop in loops]):
+            self.sigmoids = np.zeros((len(firsts), 2))
+            self.sigmoid = <Sigmoid*>doubles(self.sigmoids, self.sigmoids.size)
 
     cdef void add_class(self, SMO loop, Py_ssize_t label, double sign) noexcept nogil:
         """As `classification_programme` in _svm/programmes.py does."""
@@ -79,6 +84,8 @@ cdef class PairSolver:
         self.intercept[pair] = loop.biases[0]
         self.gap[pair] = INFINITY if loop.status == BROKE_DOWN else loop.gap
         self.step_count[pair] = loop.steps
+        if self.sigmoid:
+            self.sigmoid[pair] = (<CalibratedSMO>loop).sigmoid
         return code
 
     def solve(self, Py_ssize_t first, Py_ssize_t stop):

@@ -28,8 +28,8 @@ cdef inline double room_to_move(Movers movers, double coef, double low, double h
     return clipped(missing, low - coef, high - coef)
 
 
-cdef void restore_sum(Movers movers, double* coef, const double* low, const double* high, Py_ssize_t size,
-                      double total) noexcept nogil:
+cdef void approach_sum(Movers movers, double* coef, const double* low, const double* high, Py_ssize_t size,
+                       double total) noexcept nogil:
     """Each mover goes the same share of its way towards a bound, until the sum is right or they have no room left."""
     cdef double missing = total, magnitude = 0, room = 0, move
     cdef Py_ssize_t v
@@ -44,6 +44,13 @@ cdef void restore_sum(Movers movers, double* coef, const double* low, const doub
     for v in range(size):
         move = share * room_to_move(movers, coef[v], low[v], high[v], missing)
         coef[v] = clipped(coef[v] + move, low[v], high[v])
+
+
+cdef void restore_sum(double* coef, const double* low, const double* high, Py_ssize_t size,
+                      double total) noexcept nogil:
+    approach_sum(FREE_ONES, coef, low, high, size, total)
+    approach_sum(NON_ZERO_ONES, coef, low, high, size, total)
+    approach_sum(ALL, coef, low, high, size, total)
 
 
 def feasible_start(programme, old, old_coef):
@@ -67,9 +74,8 @@ def feasible_start(programme, old, old_coef):
         elif last[v] != 0 and last[v] == old_low[v] and isfinite(low[v]):
             coef[v] = low[v]
         coef[v] = clipped(coef[v], low[v], high[v])
-    for movers in (FREE_ONES, NON_ZERO_ONES, ALL):
-        restore_sum(movers, coef, low, high, split, totals[0])
-        restore_sum(movers, coef + split, low + split, high + split, n - split, totals[1])
+    restore_sum(coef, low, high, split, totals[0])
+    restore_sum(coef + split, low + split, high + split, n - split, totals[1])
     return start
 
 

@@ -1,6 +1,14 @@
 """The classical SVMs: each as a quadratic programme, SMO on those, and the pairs of classes."""
 
-from lssvm_fast._svm.pairs import Pairs, are_small, class_scores, is_vote_in_doubt, pair_values, solve_small_pairs
+from lssvm_fast._svm.pairs import (
+    Pairs,
+    are_small,
+    class_probabilities,
+    class_scores,
+    is_vote_in_doubt,
+    pair_values,
+    solve_small_pairs,
+)
 from lssvm_fast._svm.programmes import (
     Programme,
     Solution,
@@ -24,6 +32,7 @@ __all__ = [
     "Solution",
     "Trace",
     "are_small",
+    "class_probabilities",
     "class_scores",
     "classification_programme",
     "is_vote_in_doubt",

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from lssvm_fast import _core
 from lssvm_fast._kernels import KernelOperator
@@ -29,16 +30,18 @@ class Pairs(NamedTuple):
     intercepts: Floats
     steps: Indices
     worst: Shortfall
+    sigmoids: Floats | None  # a row of Platt's A and B for each pair
 
     @staticmethod
     def of(solutions: list[Solution], members: list[Indices], rows: int) -> "Pairs":
         """From compact solutions, in which each pair's first class is +1."""
         steps, worst = np.array([solution.steps for solution in solutions]), worst_of(solutions)
+        sigmoids = None if solutions[0].sigmoid is None else np.array([solution.sigmoid for solution in solutions])
         if len(members) == 2:  # its rows are in order already, but scikit-learn makes the second class the positive one
             (only,) = solutions
             first_count = int(np.count_nonzero(only.coef > 0))
             counts = [first_count, len(only.rows) - first_count]
-            return Pairs(only.rows, counts, -only.coef[None], np.array([-only.intercept]), steps, worst)
+            return Pairs(only.rows, counts, -only.coef[None], np.array([-only.intercept]), steps, worst, sigmoids)
 
         used = np.zeros(rows, bool)
         for solution in solutions:
@@ -54,7 +57,7 @@ class Pairs(NamedTuple):
             coef_rows = np.where(solution.coef > 0, second - 1, first)
             coef[coef_rows, column_of[solution.rows]] = solution.coef
         intercepts = np.array([solution.intercept for solution in solutions])
-        return Pairs(support, [len(own) for own in by_class], coef, intercepts, steps, worst)
+        return Pairs(support, [len(own) for own in by_class], coef, intercepts, steps, worst, sigmoids)
 
 
 def are_small(members: list[Indices]) -> bool:
@@ -88,7 +91,8 @@ def solve_small_pairs(
     used, worst = solver.coef.any(axis=0), solver.gaps.argmax()
     counts = np.add.reduceat(used, starts[:-1], dtype=np.intp).tolist()
     shortfall = Shortfall(float(solver.gaps[worst]), int(solver.steps[worst]))
-    return Pairs(rows[used], counts, solver.coef.compress(used, axis=1), solver.intercepts, solver.steps, shortfall)
+    coef = solver.coef.compress(used, axis=1)
+    return Pairs(rows[used], counts, coef, solver.intercepts, solver.steps, shortfall, solver.sigmoids)
 
 
 @lru_cache(4)
@@ -108,6 +112,12 @@ def pair_values(sums: Any, classes: int) -> Any:
 def class_scores(sums: Floats, intercepts: Floats, with_confidence: bool) -> Floats:
     """Each class's votes, a column each, from the sums of an `Expansion`."""
     return _core.count_votes(sums, intercepts, with_confidence).T
+
+
+def class_probabilities(decisions: Floats, A: Floats, B: Floats, classes: int) -> Floats:
+    """A column for each class. `decisions` has a row for each pair, and is positive for the pair's first class."""
+    log_odds = np.ascontiguousarray(-(A * decisions.T + B))
+    return _core.couple_pairs(expit(log_odds), classes)
 
 
 def is_vote_in_doubt(sums: Floats, intercepts: Floats, errors: Floats) -> Any:

@@ -38,6 +38,7 @@ class Solution:
     gap: float
     steps: int
     history: Floats
+    sigmoid: tuple[float, float] | None = None  # Platt's A and B
     # For a warm start.
     programme: Programme | None = None
     state: Floats | None = None
@@ -46,7 +47,9 @@ class Solution:
     def compact(self) -> "Solution":
         """Only what a model needs."""
         used = self.coef.nonzero()[0]
-        return Solution(self.rows[used], self.coef[used], self.biases, self.gap, self.steps, self.history[-1:])
+        return Solution(
+            self.rows[used], self.coef[used], self.biases, self.gap, self.steps, self.history[-1:], self.sigmoid
+        )
 
     @property
     def intercept(self) -> float:

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     max_iter: int | None
     shrinking: bool = True
     cache_bytes: float = 0.0
+    calibrated: bool = False  # each problem is a pair of classes, and gets a sigmoid
 
     def step_limit(self, size: int) -> int:
         return CAP_STEPS + CAP_STEPS_PER_VARIABLE * size if self.max_iter is None else self.max_iter
@@ -61,7 +62,8 @@ def start_smo(operator: KernelOperator, programme: Programme, settings: Settings
         rough, rough_error = operator.tiled(single=True), operator.product_error(single=True)
     errors = operator.product_error(single=False), rough_error
     limit = settings.step_limit(len(programme.rows))
-    return _core.SMO(
+    kind = _core.CalibratedSMO if settings.calibrated else _core.SMO
+    return kind(
         programme, operator.tiled(), rough, errors, settings.tol, limit, settings.shrinking, settings.cache_bytes, alone
     )
 
@@ -123,10 +125,9 @@ def solve_programmes(
             _refuse_breakdown(programme, loop)
             groups = 1 if programme.split is None else 2
             biases = [programme.offset + bias for bias in loop.biases[:groups]]
-            state = loop.state
-            yield Solution(
-                programme.rows, state[0], biases, loop.gap, loop.steps, loop.history, programme, state, operator
-            )
+            state, sigmoid = loop.state, getattr(loop, "sigmoid_parameters", None)
+            outcome = loop.gap, loop.steps, loop.history, sigmoid
+            yield Solution(programme.rows, state[0], biases, *outcome, programme, state, operator)
 
 
 class Trace(NamedTuple):

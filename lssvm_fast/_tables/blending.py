@@ -13,7 +13,7 @@ POWERS = (1, 2, 3)
 LARGEST_OUTPUT = 1.5  # where the targets are ±1; beyond, the powers would be guessing
 STACK_C = 3.0
 LEAST_ROWS, LEAST_CLASS_ROWS, MOST_CLASSES = 200, 5, 30
-MOST_STEPS = 1000
+MOST_STEPS, STACK_TOL = 1000, 1e-3  # a tighter fit takes three times the steps, and was no better
 
 
 def blend_weights(errors: list[Floats], weights: Floats) -> Floats:
@@ -51,8 +51,10 @@ def fit_stack(outputs: list[Floats], codes: Indices, weights: Floats, distinct_r
     # A rare class is held out more than its share. And in all, copies and weights must add no confidence.
     factors = np.bincount(codes, weights) / np.bincount(codes[is_tested], weights[is_tested])
     weights = (weights * factors[codes])[is_tested] * (distinct_rows * is_tested.mean() / weights.sum())
-    model = LogisticRegression(C=STACK_C, max_iter=MOST_STEPS).fit(terms[is_tested], codes[is_tested], weights)
-    return {"coef": model.coef_.astype(float), "intercepts": model.intercept_.astype(float)}
+    means = np.average(terms[is_tested], axis=0, weights=weights)  # centred terms take half the steps
+    model = LogisticRegression(C=STACK_C, tol=STACK_TOL, max_iter=MOST_STEPS)
+    model.fit(terms[is_tested] - means, codes[is_tested], weights)
+    return {"coef": model.coef_.astype(float), "intercepts": model.intercept_ - model.coef_ @ means}
 
 
 def stacked(outputs: list[Floats], stack: dict[str, Any]) -> Floats:

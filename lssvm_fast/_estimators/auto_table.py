@@ -35,7 +35,7 @@ from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_w
 
 EXACT_ROWS = 60_000  # distinct ones; with more, an exact fit takes minutes
 SUPPORT = 1000  # of the sparse model that is then fitted
-TOL = 1e-4  # far below any table's noise, in half the steps of the usual one. A direct solve is exact anyway
+TOL = 1e-3  # it changed no table's test error in the fourth digit. A direct solve is exact anyway
 
 MOST_SPARSE_COLUMNS = 1000  # a wider sparse matrix is words or the like, which are too rare to be judged one by one
 FEATURE_COPIES = 5  # as they are encoded, the distinct rows, warped, and each model's own

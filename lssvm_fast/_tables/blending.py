@@ -27,10 +27,10 @@ def blend_weights(errors: list[Floats], weights: Floats) -> Floats:
     if 2 * is_tested.sum() < np.isfinite(errors[0][:, 0]).sum():  # short of memory, each held out its own few rows
         return np.array([1.0, 0.0])
     a, b = (own[is_tested] for own in errors)
-    sizes = np.abs(a).mean(axis=0) + np.abs(b).mean(axis=0)
-    a, b = (
-        own / np.where(sizes > 0, sizes, 1) * np.sqrt(weights[is_tested] / weights.max())[:, None] for own in (a, b)
-    )
+    shares = weights[is_tested] / weights.max()
+    sizes = np.average(np.abs(a) + np.abs(b), axis=0, weights=shares)  # each target counts alike
+    factors = np.sqrt(shares)[:, None] / np.where(sizes > 0, sizes, 1)
+    a, b = a * factors, b * factors
     squares = ((a - b) ** 2).sum()
     share = float(np.clip((b * (b - a)).sum() / squares, 0, 1)) if squares else 1.0
     return np.array([share, 1 - share])

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lssvm_fast._validation import check_count, check_floats, check_length
+from lssvm_fast._linalg import History
+from lssvm_fast._validation import check_choice, check_count, check_floats, check_length
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,8 +33,18 @@ def _attribute(model: Any, name: str, kinds: str) -> Any:
     return getattr(model, name)
 
 
-def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
-    """Draw the residual, or SMO's gap, step by step. Call it again with the same `ax` to compare solvers.
+def _course_of(result: Any) -> tuple[History, str, str]:
+    """With the solver's name, and that of its figure."""
+    kinds = "a solver's result or an exact LS-SVM"
+    if hasattr(result, "fit"):
+        return History(**_attribute(result, "_history", kinds)), result.solver_, "relative residual"
+    figures, name = _attribute(result, "history", kinds), type(result).__name__.removesuffix("Result").lower()
+    history = History(np.arange(1, len(figures) + 1), result.work, figures)
+    return history, name, "KKT gap" if name == "smo" else "residual norm"
+
+
+def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = None, against: str = "steps") -> "Axes":
+    """Draw the residual, or the gap of `solvers.smo`. Call it again with the same `ax` to compare solvers.
 
     Parameters
     ----------
@@ -41,17 +52,18 @@ def convergence(result: Any, ax: "Axes | None" = None, *, label: str | None = No
     ax : Axes, default=None
     label : str, default=None
         For the legend. None is the solver's name.
+    against : {"steps", "work"}, default="steps"
+        Solvers' steps differ in cost by thousands of times. Work is their arithmetic, that of any factor included,
+        in units of one product of the matrix with a vector.
     """
-    is_model = hasattr(result, "fit")
-    history = _attribute(result, "history_" if is_model else "history", "a solver's result or an exact LS-SVM")
-    name = result.solver_ if is_model else type(result).__name__.removesuffix("Result").lower()
-    ax = _axes(ax)
-    shown = np.where(history > 0, history, np.nan)
-    ax.semilogy(np.arange(1, len(history) + 1), shown, marker="o" if len(history) < 30 else "", label=label or name)
-    figure = "relative residual" if is_model else "residual norm"
-    if name == "smo":
-        figure = "KKT gap"
-    ax.set(xlabel="step", ylabel=figure if ax.get_ylabel() in ("", figure) else "residual or gap")
+    history, name, figure = _course_of(result)
+    is_by_work = check_choice(against, "against", ("steps", "work")) == "work"
+    if is_by_work and history.work is None:
+        raise ValueError("An earlier release fitted this model, and did not count its work. Fit it again.")
+    ax, shown = _axes(ax), np.where(history.residuals > 0, history.residuals, np.nan)
+    x, x_label = (history.work, "work, in products with the matrix") if is_by_work else (history.steps, "step")
+    ax.semilogy(x, shown, marker="o" if len(shown) < 30 else "", label=label or name)
+    ax.set(xlabel=x_label, ylabel=figure if ax.get_ylabel() in ("", figure) else "residual or gap")
     ax.legend()
     return ax
 

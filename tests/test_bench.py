@@ -29,7 +29,9 @@ def test_the_whole_command(tmp_path, capsys):
     assert [row["accuracy"] for row in results["two_spirals"]] == [1, 1, 1]
     assert "50% less time" in printed and "KernelRidge" in printed
     ours = [row for row in results["comparisons"] if not row["is_peer"]]
-    assert len(ours) == 20 and all(row["error"] <= (1e-3 if row["model"] == "SVM" else 1e-8) for row in ours)
+    assert len(ours) == 24 and all(row["error"] <= (1e-3 if row["model"] == "SVM" else 1e-8) for row in ours)
+    smo = next(row for row in ours if row["contestant"] == "lssvm_fast smo")
+    assert f"{smo['steps']:,}" in printed and smo["steps"] > 10 * smo["products"] > 100
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -25,6 +25,7 @@ VARIANTS = [
     LSSVMRegressorCV(C_per_target=True, kernel=("linear", "rbf")),
     LSSVMClassifierCV(max_support=30),
     LSSVMClassifierCV(ard=True),
+    lssvm_fast.KernelRidge(kernel="precomputed"),
     lssvm_fast.SVC(probability=True),
 ]
 
@@ -47,7 +48,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("make", [*ESTIMATORS, lssvm_fast.KernelRidge])
 def test_column_names(make):
     estimator_checks.check_dataframe_column_names_consistency(make.__name__, make())
 

@@ -216,7 +216,7 @@ def test_degenerate_problems_give_valid_models():
     assert np.abs(model.predict(X) - y).max() <= 100
     assert svm_gap(SVC(tol=1).fit(X, signs), X, signs) <= 1
     assert np.isfinite(SVC(tol=5).fit(X, thirds(y)).decision_function(X)).all()
-    for model in (quick(make) for make in CLASSES if is_regressor(make())):
+    for model in (quick(make) for make in CLASSES if is_regressor(make()) and not hasattr(make(), "alpha")):
         assert_allclose(
             model.fit(X, np.full(60, 0.1)).predict(X + 1), 0.1, atol=1e-3 if isinstance(model, NuSVR) else 1e-12
         )

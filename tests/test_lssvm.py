@@ -104,3 +104,24 @@ def test_bad_parameters_are_named(parameters):
 def test_smo_needs_a_free_bias():
     with pytest.raises(ValueError, match='needs bias="free"'):
         LSSVMRegressor(solver="smo", bias="none").fit(*problem()[:2])
+
+
+@pytest.mark.parametrize("solver", ["auto", "cholesky", "cg", "pcg", "flr", "smo"])
+@pytest.mark.parametrize(("rows", "targets"), [(150, 1), (150, 3), (1300, 1)])
+def test_history_means_the_same_for_every_solver(solver, rows, targets):
+    X, y, _ = problem(rows)
+    Y, weights = np.column_stack([y, y**2, np.sin(y)][:targets]), 1 + np.arange(rows) % 3
+    model, scaled = (LSSVMRegressor(C=5, solver=solver).fit(X, Y * factor, weights) for factor in (1, 1024))
+    assert len(model.history_) == model.n_iter_ and model.history_[-1] == model.residual_
+    assert_allclose(scaled.history_, model.history_)
+
+
+@pytest.mark.filterwarnings("ignore:The LS-SVM stopped")
+@pytest.mark.parametrize("rows", [150, 1300])
+def test_smos_history_is_the_residual_of_a_fit_that_stops_there(rows):
+    X, y, _ = problem(rows)
+    weights = 1 + np.arange(rows) % 3
+    history = LSSVMRegressor(C=5, solver="smo").fit(X, y, weights).history_
+    for place in 1 + np.flatnonzero(np.diff(history))[[2, 8]]:
+        stopped = LSSVMRegressor(C=5, solver="smo", max_iter=int(place) + 1).fit(X, y, weights)
+        assert history[place] == pytest.approx(stopped.residual_, rel=1e-4)

@@ -1,6 +1,7 @@
 """scikit-learn's contract: validation, labels and attributes. The numerics are in the packages below."""
 
 from lssvm_fast._estimators.auto import AutoLSSVMClassifier, AutoLSSVMRegressor
+from lssvm_fast._estimators.kernel_ridge import KernelRidge
 from lssvm_fast._estimators.lssvm import LSSVMClassifier, LSSVMRegressor
 from lssvm_fast._estimators.migration import FORMAT_VERSION, upgraded
 from lssvm_fast._estimators.one_class import OneClassSVM
@@ -19,6 +20,7 @@ __all__ = [
     "SVR",
     "AutoLSSVMClassifier",
     "AutoLSSVMRegressor",
+    "KernelRidge",
     "LSSVMClassifier",
     "LSSVMClassifierCV",
     "LSSVMRegressor",

@@ -12,7 +12,6 @@ from lssvm_fast._estimators.auto_table import AutoModel
 from lssvm_fast._estimators.docstrings import documented
 from lssvm_fast._estimators.least_squares import TrainingSet
 from lssvm_fast._estimators.svc import SVC
-from lssvm_fast._estimators.targets import labels_of
 from lssvm_fast._estimators.tuned import PARAMETERS as TUNED_PARAMETERS
 from lssvm_fast._estimators.tuned import LSSVMClassifierCV, LSSVMRegressorCV
 from lssvm_fast._machine import Budget
@@ -74,6 +73,11 @@ class AutoLSSVMClassifier(ClassifierMixin, AutoModel):
     ) -> None:
         self._set_parameters(locals())
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     @property
     def classes_(self) -> Any:
         return self.estimators_[0].classes_
@@ -83,6 +87,8 @@ class AutoLSSVMClassifier(ClassifierMixin, AutoModel):
         self.svc_, self.svc_weight_ = None, 0.0
 
     def _calibrate(self, outputs: list[Floats], data: TrainingSet, merged: Merged, budget: Budget) -> None:
+        if data.codes is None:  # several labels a row keep their models' own calibrations
+            return
         self._stack = fit_stack(outputs, data.y, data.weights, merged.sample.size)
         if self._stack is None or not suits_svc(merged.sample):
             return
@@ -113,8 +119,9 @@ class AutoLSSVMClassifier(ClassifierMixin, AutoModel):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's calibrated probability."""
-        return probabilities(self.decision_function(X))
+        return probabilities(self.decision_function(X), self.estimators_[0]._is_multilabel)
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class."""
-        return labels_of(self.decision_function(X), self.classes_)
+        """The likeliest class. With several labels a row, 1 for each that is likelier than not."""
+        decisions = self.decision_function(X)
+        return self.estimators_[0]._labels_of(decisions)

@@ -54,8 +54,14 @@ EXACT = MODEL | {
     "solver_: str": "The plan that finished the solve.",
     "residual_: float": "The true residual, relative to the targets; the worst over the targets.",
     "n_iter_: int": "Steps of the solver. A direct solve, or a round that refines it, is one step.",
-    "n_products_: int": "Products of the kernel matrix with a vector, those that check the answer included.",
-    "history_: ndarray": "The relative residual after each step; for SMO, the gap before each round.",
+    "n_products_: int": (
+        "Products of the kernel matrix with a vector, those that check the answer included. For SMO, the entries that "
+        "it read count too, n² to a product."
+    ),
+    "history_: ndarray of shape (n_iter_,)": (
+        "The relative residual after each step, ending with `residual_`. SMO knows it only every so many steps, and "
+        "repeats the last figure meanwhile."
+    ),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from lssvm_fast._estimators.least_squares import LeastSquaresModel, TrainingSet
 from lssvm_fast._exact import ADVICE, SOLVERS, LSSVMSolution, Settings, vector_bytes
 from lssvm_fast._kernels import Kernel, footprint_of, make_kernel, takes_matrix
-from lssvm_fast._linalg import BIASES
+from lssvm_fast._linalg import BIASES, History
 from lssvm_fast._machine import Budget, ThreadLimit
 from lssvm_fast._tuning import Fold, Merged, Sample, merged
 from lssvm_fast._validation import Floats, Rows, bytes_of, check_choice, check_count, check_flag, check_number, copied
@@ -23,6 +23,11 @@ class ExactModel(LeastSquaresModel):
     tol: float
     max_iter: int | None
     verbose: bool
+    _history: dict[str, Any]  # a `History`. SMO's millions of steps take no room in it
+
+    @property
+    def history_(self) -> Floats:
+        return History(**self._history).by_step()
 
     @property
     def _kernel_choices(self) -> list[Any]:
@@ -60,6 +65,10 @@ class ExactModel(LeastSquaresModel):
 
     def _make_kernel(self, X: Rows, sample_weights: Floats, name: Any, gamma: Any, C: float) -> Kernel:
         kernel = make_kernel(X, name, gamma, self.degree, self.coef0, self.kernel_params, sample_weights)
+        return self._conditioned(kernel, X, sample_weights, C)
+
+    def _conditioned(self, kernel: Kernel, X: Rows, sample_weights: Floats, C: float) -> Kernel:
+        """The form of it that keeps the most digits."""
         if self.bias == "free":
             kernel = kernel.with_origin(X)
         least_size = math.sqrt(FREE_OF_PENALTY / C / float(sample_weights.sum()))
@@ -94,5 +103,5 @@ class ExactModel(LeastSquaresModel):
         self.residual_ = solution.residual
         self.n_iter_ = solution.steps
         self.n_products_ = solution.products
-        self.history_ = solution.history
+        self._history = solution.history._asdict()
         solution.warn_if_short()

@@ -8,7 +8,17 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from lssvm_fast._estimators.base import KernelModel
-from lssvm_fast._estimators.targets import check_labels, check_targets, labels_of, one_vs_rest, outputs_for
+from lssvm_fast._estimators.targets import (
+    check_indicators,
+    check_labels,
+    check_targets,
+    has_several_labels,
+    indicator_weights,
+    label_totals,
+    labels_of,
+    one_vs_rest,
+    outputs_for,
+)
 from lssvm_fast._kernels import Kernel, takes_matrix
 from lssvm_fast._lazy import lazy
 from lssvm_fast._machine import Budget
@@ -21,8 +31,8 @@ class TrainingSet:
     """The rows of positive weight."""
 
     X: Rows
-    y: Any  # quantities, or each row's class as a number
-    classes: int  # 0 for quantities
+    y: Any  # quantities, several labels as ±1, or each row's class as a number
+    classes: int  # 0 for quantities, and for several labels
     weights: Floats
     sample_weights: Floats  # without the class weights
     kept: Indices  # their places in the caller's X
@@ -116,8 +126,20 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel)
 
 class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     class_weight: Any
+    _is_multilabel: bool
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _read_y(self, y: Any, sample_weights: Floats) -> tuple[Any, int, Floats]:
+        self._is_multilabel = has_several_labels(y)
+        if self._is_multilabel:
+            signs = check_indicators(y, len(sample_weights))
+            self.classes_ = np.arange(signs.shape[1])
+            factors = indicator_weights(self.class_weight, signs, label_totals(signs, sample_weights))
+            return signs, 0, sample_weights * factors
         labels = check_labels(y, sample_weights, self.class_weight)
         self.classes_ = labels.classes
         return labels.codes, len(labels.classes), labels.weights
@@ -125,17 +147,20 @@ class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     def _decisions_from(self, sums: Floats) -> Floats:
         return self._outputs_from(sums)
 
+    def _labels_of(self, decisions: Floats) -> Any:
+        return labels_of(decisions, self.classes_, self._is_multilabel)
+
     def _doubts(self, sums: Floats, errors: Floats) -> Any:
         outputs = sums[0] + np.reshape(self.intercept_, (-1, 1))
-        if len(outputs) == 1:
-            return ~(np.abs(outputs[0]) > errors[0, 0])
+        if len(outputs) == 1 or self._is_multilabel:
+            return ~(np.abs(outputs) > errors.T).all(axis=0)
         could_be_largest = outputs + errors.T >= (outputs - errors.T).max(axis=0)
         return could_be_largest.sum(axis=0) != 1
 
     def decision_function(self, X: Any) -> Floats:
-        """For two classes, one value a row that is positive for `classes_[1]`; otherwise a column for each class."""
+        """For two classes, one value a row that is positive for `classes_[1]`; else one for each class or label."""
         return self._evaluate(X, self._decisions_from)
 
     def predict(self, X: Any) -> Any:
-        """The class with the largest decision value."""
-        return self._evaluate(X, lambda sums: labels_of(self._decisions_from(sums), self.classes_), self._doubts)
+        """The class with the largest decision value. With several labels a row, 1 for each positive value."""
+        return self._evaluate(X, lambda sums: self._labels_of(self._decisions_from(sums)), self._doubts)

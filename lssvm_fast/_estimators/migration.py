@@ -56,6 +56,11 @@ def _from_version_3(state: State, kind: str) -> None:
         state["probability"] = False
         if is_fitted:
             state |= {"probA_": np.empty(0), "probB_": np.empty(0)}
+    if "history_" in state:
+        figures = state.pop("history_")
+        state["_history"] = {"steps": np.arange(1, len(figures) + 1), "work": None, "residuals": figures}
+    if is_fitted and kind in ("LSSVMClassifier", "LSSVMClassifierCV", "SparseLSSVMClassifier"):
+        state["_is_multilabel"] = False
     if is_fitted and kind in ("AutoLSSVMClassifier", "AutoLSSVMRegressor"):
         state["_scores"] = []
     if is_fitted and kind == "AutoLSSVMClassifier":

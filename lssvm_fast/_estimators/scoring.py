@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from lssvm_fast._estimators.targets import codes_of, labels_of
+from lssvm_fast._estimators.targets import labels_of
 from lssvm_fast._tuning import HeldOut, Sample, Scorer, calibrate, probabilities
 from lssvm_fast._validation import Floats, Indices
 
@@ -24,15 +24,16 @@ class _EchoClassifier(ClassifierMixin, BaseEstimator):
     """A scorer's X is the decision values."""
 
     classes_: Any
+    is_multilabel: bool
 
     def decision_function(self, X: Floats) -> Floats:
         return X
 
     def predict(self, X: Floats) -> Any:
-        return labels_of(X, self.classes_)
+        return labels_of(X, self.classes_, self.is_multilabel)
 
     def predict_proba(self, X: Floats) -> Floats:
-        return probabilities(X)
+        return probabilities(X, self.is_multilabel)
 
 
 def _declines_weights(scorer: Any) -> bool:
@@ -74,14 +75,14 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
         echo: Any = _Echo()
         if classes is not None:  # score the classifier that would be returned
             echo = _EchoClassifier()
-            echo.classes_ = classes
+            echo.classes_, echo.is_multilabel = classes, sample.codes is None
             slope, offsets = calibrate(sample, held)
-            truth, outputs = classes[codes_of(targets)], slope * outputs + offsets
+            truth, outputs = echo.predict(truth), slope * outputs + offsets
         repeats = sample.repeats[held.rows]
         try:
             return _weighted(scorer, echo, outputs, truth, weights, repeats)
         except ValueError:
-            if classes is None or not len(missing := np.setdiff1d(classes, truth)):
+            if sample.codes is None or not len(missing := np.setdiff1d(classes, truth)):
                 raise
         # Scorers of probabilities read the classes off the truth. Rows of weight 0 tell them of any that is not there.
         padded = np.append(np.arange(len(truth)), np.zeros(len(missing), np.intp))

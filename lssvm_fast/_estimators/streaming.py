@@ -13,10 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.least_squares import LeastSquaresClassifier, LeastSquaresModel, LeastSquaresRegressor
 from lssvm_fast._estimators.targets import (
+    check_indicators,
     check_labels,
     check_targets,
     encode_labels,
+    has_several_labels,
+    indicator_weights,
     label_column,
+    label_totals,
     one_vs_rest,
     outputs_for,
     require_y,
@@ -191,13 +195,28 @@ def _class_targets(block: Block, seen: Any, codes: Any, class_weights: Floats) -
     return one_vs_rest(codes[places], codes.max() + 1), block.sample_weights * class_weights[places]
 
 
+def _label_totals(blocks: Iterator[Block]) -> Floats:
+    return total_of(label_totals(check_indicators(block.y, len(block.y)), block.sample_weights) for block in blocks)
+
+
+def _label_targets(block: Block, class_weight: Any, totals: Floats) -> tuple[Floats, Floats]:
+    signs = check_indicators(block.y, len(block.y))
+    return signs.T, block.sample_weights * indicator_weights(class_weight, signs, totals)
+
+
 class StreamingClassifier(LeastSquaresClassifier, StreamingModel):
     def _shaped_targets(self, y: Any) -> Any:
-        if y.ndim == 1:
+        self._is_multilabel = has_several_labels(y)
+        if y.ndim == 1 or self._is_multilabel:
             return y
         return y[:, 0] if is_dask(y) and y.shape[1:] == (1,) else label_column(y)
 
     def _encoder(self, source: Source, y: Any) -> tuple[Encode, int, bool]:
+        if self._is_multilabel:
+            labels_count = y.shape[1]
+            self.classes_ = np.arange(labels_count)
+            by_label = source.summarize(_label_totals, LABEL_VALUES * labels_count, with_X=False)
+            return partial(_label_targets, class_weight=self.class_weight, totals=by_label), labels_count, False
         totals = source.summarize(_class_totals, LABEL_VALUES, with_X=False)
         if not totals.weights.any():
             refuse_zero_weights()
@@ -208,14 +227,14 @@ class StreamingClassifier(LeastSquaresClassifier, StreamingModel):
         return encode, outputs_for(len(labels.classes)), len(labels.classes) == 2
 
     def decision_function(self, X: Any) -> Any:
-        """One value a row that is positive for `classes_[1]`, or a column for each class.
+        """One value a row that is positive for `classes_[1]`, or a column for each class or label.
 
         A sparse model answers a Dask array lazily.
         """
         return self._by_chunks("decision_function", X) if self._stays_lazy(X) else super().decision_function(X)
 
     def predict(self, X: Any) -> Any:
-        """The class with the largest decision value.
+        """The class with the largest decision value. With several labels a row, 1 for each positive value.
 
         A sparse model answers a Dask array lazily.
         """

@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from lssvm_fast._validation import Floats, Indices, check_floats, check_length
+from lssvm_fast._validation import Floats, Indices, check_floats, check_length, dense
 
 MOST_CLASSES = 2000  # more are nearly always quantities, and would take hours or terabytes
 
@@ -55,7 +55,9 @@ def codes_of(signs: Floats) -> Indices:
     return (signs[0] > 0).astype(np.intp) if len(signs) == 1 else signs.argmax(axis=0)
 
 
-def labels_of(decisions: Floats, classes: Any) -> Any:
+def labels_of(decisions: Floats, classes: Any, is_multilabel: bool = False) -> Any:
+    if is_multilabel:
+        return (decisions > 0).astype(int)
     return classes[codes_of(decisions.reshape(len(decisions), -1).T)]
 
 
@@ -132,3 +134,43 @@ def check_labels(y: Any, sample_weights: Floats, class_weight: Any, balance_weig
     if len(classes) < 2:
         raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class in y.")
     return Labels(classes, codes, class_weights, weights)
+
+
+# Several labels a row: y has a column for each, of 0 or 1
+
+
+def has_several_labels(y: Any) -> bool:
+    try:
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    except ValueError:
+        raise ValueError("y has rows of different lengths. For sets of labels, use MultiLabelBinarizer.") from None
+    return len(shape) == 2 and shape[1] > 1
+
+
+def check_indicators(y: Any, rows: int) -> Floats:
+    """As targets of ±1, with a column for each label."""
+    advice = "y has several columns, so each must be a label, of 0 or 1. For other classes, use MultiOutputClassifier."
+    try:
+        indicators = check_floats(dense(y), "y", (2,))
+    except ValueError as error:
+        raise ValueError(f"{advice} {error}") from None
+    check_length(indicators, "y", rows, "X")
+    if not ((indicators == 0) | (indicators == 1)).all():
+        raise ValueError(f"Unknown label type: {advice}")
+    return 2 * indicators - 1
+
+
+def label_totals(signs: Floats, weights: Floats) -> Floats:
+    """The weight of the rows without each label, and of those with it."""
+    return np.array([np.einsum("rl,r->l", is_counted, weights) for is_counted in (signs < 0, signs > 0)])
+
+
+def indicator_weights(class_weight: Any, signs: Floats, totals: Floats) -> Floats | float:
+    """Each row's. As in `RidgeClassifier`, "balanced" is the product of what it would be for each label alone."""
+    if class_weight is None:
+        return 1.0
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise ValueError('With several labels a row, class_weight must be None or "balanced". Use sample_weight.')
+    own_totals = np.where(signs > 0, totals[1], totals[0])
+    even_totals = totals.sum(axis=0) / np.count_nonzero(totals, axis=0)
+    return np.prod(even_totals / np.where(own_totals > 0, own_totals, even_totals), axis=1)

@@ -71,7 +71,7 @@ class TunableModel(ExactModel):
     def _series_splitter(self, data: TrainingSet, read: ReadRows) -> Any:
         if takes_matrix(self.kernel):
             return None
-        quantities = 0 if data.classes else data.outputs
+        quantities = 0 if is_classifier(self) else data.outputs
 
         def read_quantities(rows: slice) -> tuple[Rows, Floats]:
             X, y = read(rows)
@@ -138,8 +138,9 @@ class TunableModel(ExactModel):
     def _job(self, sample: Sample, data: TrainingSet, settings: Settings, progress: Progress) -> Job:
         if sample.size < 2 or sample.folds == []:
             raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
-        scorer = make_scorer(self.scoring, self.classes_ if data.classes else None, data.flat)
-        return Job(Criterion.of(sample, scorer), settings, progress)
+        classes = self.__dict__.get("classes_")
+        scorer = make_scorer(self.scoring, classes, data.flat)
+        return Job(Criterion.of(sample, scorer, are_signs=classes is not None), settings, progress)
 
     def _record(self, tuned: Tuned, merged: Merged, data: TrainingSet) -> None:
         if tuned.best.is_at_limit:

@@ -190,7 +190,9 @@ class LSSVMRegressorCV(RegressorWithDeviations, StreamingRegressor, TunedModel):
 @documented(
     ATTRIBUTES
     | {
-        "calibration_slope_: float": "`decision_function` is this times the LS-SVM's output, plus the offset.",
+        "calibration_slope_: float or ndarray of shape (n_labels,)": (
+            "`decision_function` is this times the LS-SVM's output, plus the offset."
+        ),
         "calibration_offset_: ndarray of shape (n_targets,)": "See `calibration_slope_`.",
     },
     PARAMETERS,
@@ -240,7 +242,7 @@ class LSSVMClassifierCV(StreamingClassifier, TunedModel):
         return self.calibration_slope_ * self._outputs_from(sums) + self.calibration_offset_
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability: the softmax of `decision_function`, or for two classes its logistic function."""
+        """The softmax of `decision_function`; for two classes, or several labels a row, its logistic function."""
         if self._stays_lazy(X):
             return self._by_chunks("predict_proba", X)
-        return probabilities(self.decision_function(X))
+        return probabilities(self.decision_function(X), self._is_multilabel)

@@ -34,7 +34,7 @@ SEARCH_SHARE = 1 / 2  # of max_memory, beside a sparse fit
 # What one way of fitting leaves behind, and another would not replace.
 STALE = (
     *("cv_results_", "cv_predictions_", "weights_"),
-    *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "history_"),
+    *("error_path_", "validation_path_", "solver_", "residual_", "n_products_", "_history"),
 )
 
 
@@ -81,7 +81,7 @@ class TunedModel(TunableModel, StreamingModel):
         solution = solve_by_target(Workspace(operator), data.targets, data.weights * trust, tuned.C, settings, start)
         del operator  # before the model copies the rows
         if start is not None and not solution.steps:  # the search's own factorisation was the solve
-            solution = solution._replace(solver="cholesky", steps=1, history=np.array([solution.residual]))
+            solution = solution.as_direct()
         self._set_solution(kernel, data, solution)
 
     def _sample_in_memory(
@@ -112,7 +112,8 @@ class TunedModel(TunableModel, StreamingModel):
         request = self._request(Budget(limit, spent=SEARCH_SHARE * limit))._replace(least_drawn=LEAST_DRAWN)
         source, y = self._source(X, y, sample_weight)
         encode, outputs, flat = self._encoder(source, y)
-        given_rows, classes = source.shape[0], len(self.classes_) if isinstance(self, StreamingClassifier) else 0
+        has_classes = isinstance(self, StreamingClassifier) and not self._is_multilabel
+        given_rows, classes = source.shape[0], len(self.classes_) if has_classes else 0
 
         def read(rows: slice) -> tuple[Rows, Any]:
             block = source.take(np.arange(rows.start, rows.stop))

@@ -15,6 +15,7 @@ from lssvm_fast._exact.posterior import (
 from lssvm_fast._exact.reweighting import SETTLED, WEIGHTINGS, Reweighted, reweight
 from lssvm_fast._exact.solve import SOLVERS, LSSVMSolution, Settings, solve_by_target, solve_lssvm
 from lssvm_fast._exact.system import rounding_floor, shares_of
+from lssvm_fast._exact.unpenalized import solve_unpenalized
 
 __all__ = [
     "ADVICE",
@@ -40,6 +41,7 @@ __all__ = [
     "shares_of",
     "solve_by_target",
     "solve_lssvm",
+    "solve_unpenalized",
     "vector_bytes",
     "wants_factor",
     "whole_factor",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lssvm_fast._exact.system import LSSVMSystem
-from lssvm_fast._linalg import Corrector, Indefinite, Refinement, forward_regression
+from lssvm_fast._linalg import Corrector, Indefinite, Refinement, flr_work, forward_regression
 from lssvm_fast._machine import Budget
 from lssvm_fast._validation import Floats
 
@@ -58,7 +58,7 @@ def flr_corrector(system: LSSVMSystem, state: Refinement) -> Corrector:
     def correct(residual: Floats, goals: Floats) -> Floats:
         limit = min(len(whole.array), state.max_iter - state.steps)
         fit = forward_regression(whole.array, whole.right_sides(residual), limit)
-        state.record(len(fit.order), fit.history / np.linalg.norm(state.sizes))
+        state.record(fit.history / np.linalg.norm(state.sizes), flr_work(len(fit.order), system.size))
         return whole.corrections(fit.x.T / largest)
 
     return correct

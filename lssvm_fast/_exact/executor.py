@@ -16,6 +16,7 @@ from lssvm_fast._exact.steps import Known, Measure, OldFactor, Plan
 from lssvm_fast._exact.system import LSSVMSystem
 from lssvm_fast._kernels import SINGLE_ROUNDING, KernelOperator, not_definite
 from lssvm_fast._linalg import (
+    GROUPS_PER_NEIGHBOURHOOD,
     Cholesky,
     Corrector,
     LowRank,
@@ -24,6 +25,7 @@ from lssvm_fast._linalg import (
     OuterProduct,
     Refinement,
     SymmetricMatrix,
+    cholesky_work,
     shifted_cholesky,
     woodbury,
 )
@@ -203,8 +205,26 @@ class Executor:
         noise = np.random.default_rng(0).standard_normal((1, self.system.size)) / math.sqrt(self.system.size)
         return NOISE_MARGIN * max(self.system.operator.single_noise(inverse(noise)[0]), SINGLE_ROUNDING)
 
+    def _count_work(self, plan: Plan) -> None:
+        """Of making the plan's inverse, and of each use, as `History` counts it."""
+        size, low_rank, form = self.system.size, self.workspace.low_rank, self.system.operator.linear_form
+        making, each_use = 0.0, 0.0
+        if plan.inverse in ("new factor", "ldl"):
+            making, each_use = cholesky_work(size), 1.0
+        elif plan.inverse == "old factor":
+            each_use = 1.0
+        elif plan.inverse == "primal" and form is not None:  # XᵀX, where a product is 2 n d
+            making, each_use = form.features / 4, 1.0
+        elif low_rank is not None:  # n r² / 2 for F and again for FᵀF, and a small factor for each group of rows
+            groups = GROUPS_PER_NEIGHBOURHOOD * size / plan.neighbourhood if plan.neighbourhood else 0
+            making = low_rank.rank**2 / size + groups * plan.neighbourhood**3 / 6 / size**2
+            each_use = 2 * (low_rank.rank + plan.neighbourhood) / size
+        self.state.work += making
+        self.state.inverse_work = each_use
+
     def corrector(self, plan: Plan, sketch: Sketch | None = None) -> Corrector | None:
         self.keep_only(plan.products, low_rank=plan.inverse == "low rank", whole=plan.inverse == "old factor")
+        self._count_work(plan)
         if plan.inverse == "ldl":
             return ldl_corrector(self.system, self.budget)
         inverse = self._inverse(plan)

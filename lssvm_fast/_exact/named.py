@@ -9,7 +9,7 @@ from lssvm_fast._exact.bordered import FLR_BYTES, flr_corrector
 from lssvm_fast._exact.executor import Executor
 from lssvm_fast._exact.steps import Plan
 from lssvm_fast._kernels import not_definite
-from lssvm_fast._linalg import BiasElimination, Corrector, Modified, SymmetricMatrix
+from lssvm_fast._linalg import BiasElimination, Corrector, Modified, Refinement, SymmetricMatrix
 from lssvm_fast._validation import UNLIMITED, Floats
 
 ADVICE = 'solver="auto" needs far less, and so do the sparse models; or raise max_memory.'
@@ -74,6 +74,20 @@ def _flr(executor: Executor) -> Iterator[Corrector]:
     yield flr_corrector(executor.system, executor.state)
 
 
+def _record_smo(state: Refinement, records: Floats, target_size: float, worst_other: float) -> float:
+    """Returns the target's last relative residual."""
+    size = state.system.targets.shape[1]
+    steps, entries, spreads = records.reshape(-1, 3).T
+    is_last_at_its_step = np.diff(steps, append=np.inf) > 0
+    kept = is_last_at_its_step & (steps > 0)
+    if not kept.any():
+        return 0.0
+    figures, work = spreads[kept] * np.sqrt(size) / target_size, entries[kept] / size**2
+    state.record(np.maximum(figures, worst_other), work, steps[kept].astype(np.intp))
+    state.products += round(work[-1])
+    return float(figures[-1])
+
+
 def _smo(executor: Executor) -> Iterator[Corrector]:
     system, state = executor.system, executor.state
     stored = 8 * system.size**2 if system.operator.calls_python else 0
@@ -82,6 +96,7 @@ def _smo(executor: Executor) -> Iterator[Corrector]:
 
     def correct(residual: Floats, goals: Floats) -> Floats:
         correction = np.zeros_like(residual)
+        figures = state.norms / state.sizes
         for target in np.flatnonzero(system.norms(residual) > goals).tolist():
             # Residuals that all lie within this gap of each other have a norm below the goal.
             gap = float(goals[target] / np.sqrt(system.size))
@@ -90,7 +105,8 @@ def _smo(executor: Executor) -> Iterator[Corrector]:
             programme = _svm.lssvm_programme(residual[target], system.ridge)
             (solution,) = _svm.solve_programmes(system.operator, [programme], 1, settings, state.progress)
             correction[target] = solution.coef
-            state.record(solution.steps, np.append(solution.history, solution.gap) * system.scales[target])
+            figures[target] = 0  # the targets take turns, and the history is of the worst
+            figures[target] = _record_smo(state, solution.history, state.sizes[target], figures.max())
         return correction
 
     yield correct

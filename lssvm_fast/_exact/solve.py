@@ -10,7 +10,7 @@ from lssvm_fast._exact.costs import vector_bytes
 from lssvm_fast._exact.executor import ADVICE, Executor, Workspace
 from lssvm_fast._exact.named import NAMED_SOLVERS
 from lssvm_fast._exact.system import LSSVMSystem
-from lssvm_fast._linalg import Corrector, Refinement
+from lssvm_fast._linalg import Corrector, History, Refinement, cholesky_work
 from lssvm_fast._machine import Budget
 from lssvm_fast._progress import SILENT, Progress
 from lssvm_fast._validation import Floats, all_finite
@@ -34,9 +34,14 @@ class LSSVMSolution(NamedTuple):
     solver: str
     steps: int
     products: int
-    history: Floats
+    history: History
     residual: float
     shortfall: str  # why it has not converged, or ""
+
+    def as_direct(self) -> "LSSVMSolution":
+        """For a start that needed no step, since it came from a whole factor."""
+        history = History(np.ones(1, np.intp), np.array([cholesky_work(self.coef.shape[1])]), np.array([self.residual]))
+        return self._replace(solver="cholesky", steps=1, history=history)
 
     def warn_if_short(self) -> None:
         if self.shortfall:
@@ -93,7 +98,9 @@ def solve_lssvm(
     if not (all_finite(coef) and all_finite(intercepts)):
         raise ValueError("The model's coefficients overflow. Scale y, or lower C.")
     shortfall = "" if settled else _shortfall(state)
-    return LSSVMSolution(coef, intercepts, used, state.steps, state.products, state.history, state.figure, shortfall)
+    history = state.history
+    history.residuals[-1:], history.work[-1:] = state.figure, state.work  # it ends with the check
+    return LSSVMSolution(coef, intercepts, used, state.steps, state.products, history, state.figure, shortfall)
 
 
 def solve_by_target(

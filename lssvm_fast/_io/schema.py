@@ -12,6 +12,7 @@ from lssvm_fast._estimators import (
     SVR,
     AutoLSSVMClassifier,
     AutoLSSVMRegressor,
+    KernelRidge,
     LSSVMClassifier,
     LSSVMClassifierCV,
     LSSVMRegressor,
@@ -24,14 +25,15 @@ from lssvm_fast._estimators import (
     SparseLSSVMRegressor,
     SupportVectorModel,
 )
-from lssvm_fast._kernels import KERNEL_NAMES, takes_matrix
+from lssvm_fast._kernels import KERNEL_NAMES, Pairwise, takes_matrix
 from lssvm_fast._linalg import BIASES
 from lssvm_fast._tables import KINDS, POWERS
 from lssvm_fast._tuning import MOST_REFERENCE_ROWS
 from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
 _EVERY = "n_features_in_ gamma_ _kernel support_ support_vectors_ dual_coef_ intercept_"
-_SOLVER = "n_products_ history_ solver_ residual_"
+_SOLVER = "n_products_ _history solver_ residual_"
+_LABELS = "classes_ _is_multilabel"
 _PATHS = "error_path_ validation_path_"
 _EXACT = f"{_EVERY} n_iter_ {_SOLVER}"
 _TUNED = f"{_EVERY} n_iter_ C_ best_score_ cv_ _held _trials"
@@ -43,12 +45,13 @@ MEMBER_CLASSES: dict[Any, Any] = {AutoLSSVMClassifier: LSSVMClassifierCV, AutoLS
 ATTRIBUTES: dict[Any, list[str]] = {
     AutoLSSVMClassifier: f"{_AUTO} svc_weight_".split(),
     AutoLSSVMRegressor: _AUTO.split(),
-    LSSVMClassifier: f"{_EXACT} classes_".split(),
+    KernelRidge: f"{_EVERY} residual_ _matrix".split(),
+    LSSVMClassifier: f"{_EXACT} {_LABELS}".split(),
     LSSVMRegressor: f"{_EXACT} _process".split(),
-    LSSVMClassifierCV: f"{_TUNED} classes_ calibration_slope_ calibration_offset_".split(),
+    LSSVMClassifierCV: f"{_TUNED} {_LABELS} calibration_slope_ calibration_offset_".split(),
     LSSVMRegressorCV: f"{_TUNED} _noise _process".split(),
     RobustLSSVMRegressor: f"{_EXACT} weights_ n_reweights_ _process".split(),
-    SparseLSSVMClassifier: f"{_SPARSE} classes_".split(),
+    SparseLSSVMClassifier: f"{_SPARSE} {_LABELS}".split(),
     SparseLSSVMRegressor: _SPARSE.split(),
     SVC: f"{_SVM} classes_ class_weight_ probA_ probB_".split(),
     NuSVC: f"{_SVM} classes_ class_weight_ probA_ probB_".split(),
@@ -160,15 +163,21 @@ def _check_process(process: dict[str, Any], count: int, outputs: int) -> None:
 def _check_least_squares(model: Any, count: int) -> None:
     targets = model.dual_coef_.shape[1:2]
     if is_classifier(model):
-        targets = () if len(model.classes_) == 2 else (len(model.classes_),)
+        is_flat = len(model.classes_) == 2 and not check_flag(model._is_multilabel, "its kind of labels")
+        targets = () if is_flat else (len(model.classes_),)
     if sparse.issparse(model.dual_coef_) or not count or 0 in targets:
         raise ValueError("dual_coef_ is sparse or empty")
     _expect("dual_coef_", model.dual_coef_, (count, *targets))
     _expect("intercept_", model.intercept_, targets)
     outputs = targets[0] if targets else 1
     if isinstance(model, LSSVMClassifierCV):
-        _expect("calibration_slope_", model.calibration_slope_, ())
+        _expect("calibration_slope_", model.calibration_slope_, targets if model._is_multilabel else ())
         _expect("calibration_offset_", model.calibration_offset_, (outputs,))
+    if "_history" in vars(model):
+        steps = model._history["steps"]
+        _expect_places("its history's steps", steps, max(model.n_iter_, len(steps)) + 1)
+        if model._history["residuals"].shape != steps.shape or (np.diff(steps, prepend=0) <= 0).any():
+            raise ValueError("its history does not match its steps")
     if "_trials" in ATTRIBUTES[type(model)]:
         rows = model._held["rows"]
         _expect_places("the held-out rows", rows, check_count(model._held["size"], "the number of rows"))
@@ -241,7 +250,7 @@ def _check_blend(model: Any, columns: int) -> None:
 
 
 def _check_kernel_model(model: Any, features: int) -> None:
-    check_choice(model._kernel["name"], "its kernel", KERNEL_NAMES)
+    name = check_choice(model._kernel["name"], "its kernel", (*KERNEL_NAMES, Pairwise.name))
     check_flag(model._kernel["centred"], "its centring")
     count = len(model.support_)
     if takes_matrix(model._kernel["name"]):
@@ -250,12 +259,14 @@ def _check_kernel_model(model: Any, features: int) -> None:
     else:
         _expect_places("support_", model.support_, UNLIMITED)
         _expect("support_vectors_", model.support_vectors_, (count, features))
-        _expect_gamma(model.gamma_, features)
+        if name != Pairwise.name:
+            _expect_gamma(model.gamma_, features)
     _expect_if_given("its kernel's origin", model._kernel["origin"], features)
     _expect_if_given("its kernel's scales", model._kernel["scales"], features)
     _ = model._fitted_kernel  # which checks its own parameters
     if is_classifier(model):
-        classes = check_count(len(model.classes_), "the number of classes", 2, MOST_CLASSES)
+        most = UNLIMITED if getattr(model, "_is_multilabel", False) else MOST_CLASSES
+        classes = check_count(len(model.classes_), "the number of classes", 2, most)
         _expect("classes_", model.classes_, (classes,), "biufUSMmO")
     if isinstance(model, SupportVectorModel):
         _check_svm(model, count)

@@ -8,6 +8,7 @@ from lssvm_fast._kernels.identity import warn_if_identity
 from lssvm_fast._kernels.kernel import Kernel
 from lssvm_fast._kernels.matrix import kernel_matrix
 from lssvm_fast._kernels.operators import SINGLE_ROUNDING, Footprint, KernelOperator, LinearForm, not_definite
+from lssvm_fast._kernels.pairwise import Pairwise, pairwise_choice
 from lssvm_fast._kernels.robust_gamma import robust_transform, stray_rows
 from lssvm_fast._kernels.storage import suits_sparse
 from lssvm_fast._kernels.transform import InputTransform
@@ -28,12 +29,14 @@ __all__ = [
     "Linear",
     "LinearForm",
     "Matern",
+    "Pairwise",
     "column_moments",
     "footprint_of",
     "kernel_from_saved",
     "kernel_matrix",
     "make_kernel",
     "not_definite",
+    "pairwise_choice",
     "robust_transform",
     "stray_rows",
     "suits_sparse",

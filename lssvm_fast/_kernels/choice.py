@@ -27,8 +27,8 @@ def _kind_of(kernel: Any) -> type[Kernel]:
 
 
 def footprint_of(kernel: Any, X: Rows) -> Footprint:
-    """For a `kernel` parameter, before anything is worked out from X."""
-    return _kind_of(kernel).footprint(X)
+    """For a `kernel` parameter, or a kernel, before anything is worked out from X."""
+    return (kernel if isinstance(kernel, Kernel) else _kind_of(kernel)).footprint(X)
 
 
 def _check_gamma(gamma: Any, features: int) -> Any:

@@ -31,6 +31,7 @@ from lssvm_fast._linalg.factors import (
     solve_upper,
     woodbury,
 )
+from lssvm_fast._linalg.history import History, cholesky_work, flr_work
 from lssvm_fast._linalg.low_rank import RANK_UNIT, SINGLE_SHIFT, LowRank
 from lssvm_fast._linalg.neighbourhoods import GROUPS_PER_NEIGHBOURHOOD, neighbourhoods
 from lssvm_fast._linalg.refinement import Corrector, LinearSystem, Refinement
@@ -58,6 +59,7 @@ __all__ = [
     "DenseOperator",
     "Diagonal",
     "Factor",
+    "History",
     "Indefinite",
     "LinearSystem",
     "LowRank",
@@ -72,6 +74,8 @@ __all__ = [
     "Terms",
     "bias_share",
     "cholesky",
+    "cholesky_work",
+    "flr_work",
     "forward_regression",
     "neighbourhoods",
     "normalize_rows",

@@ -14,8 +14,9 @@ import numpy as np
 
 from lssvm_fast import _core
 from lssvm_fast._core import Operator
+from lssvm_fast._linalg.history import History
 from lssvm_fast._progress import SILENT, Progress
-from lssvm_fast._validation import UNLIMITED, Floats
+from lssvm_fast._validation import UNLIMITED, Floats, Indices
 
 REVIEWS = 6  # of CG's rate within its patience, so that a hopeless plan wastes only a small part of that
 LEAST_STEPS_BETWEEN_REVIEWS = 10  # a rate means little over fewer
@@ -74,9 +75,11 @@ class Refinement:
         self.figure = self._worst_figure()
 
         self.steps = self.products = 0
+        self.work = 0.0  # as `History` counts it
+        self.inverse_work = 0.0  # of applying the present factor or preconditioner to one vector
         self.broke_down = False  # the last CG did
         self.steps_to_go: float | None = None  # if it gave up
-        self._history: list[Floats] = []
+        self._history: list[History] = []
         self._has_moved = False
         if start is not None:
             self._consider(np.divide(start, system.scales[:, None], order="C"), only_if_better=True)
@@ -86,12 +89,15 @@ class Refinement:
         return self.figure <= self.tol
 
     @property
-    def history(self) -> Floats:
-        return self._history[0] if len(self._history) == 1 else np.concatenate([[], *self._history])
+    def history(self) -> History:
+        return History.joined(self._history)
 
-    def record(self, steps: int, figures: Floats) -> None:
-        self.steps += steps
-        self._history.append(figures)
+    def record(self, figures: Floats, work: Floats, steps: Indices | None = None) -> None:
+        """The work and the steps count from the last record. No `steps` means that each figure is after one more."""
+        steps = np.arange(self.steps + 1, self.steps + 1 + len(figures)) if steps is None else self.steps + steps
+        if len(steps):
+            self._history.append(latest := History(steps, self.work + work, figures))
+            self.steps, self.work = int(latest.steps[-1]), float(latest.work[-1])
 
     def _worst_figure(self) -> float:
         return max((self.norms / self.sizes).tolist())  # for a few numbers, lists are quicker than NumPy
@@ -101,6 +107,7 @@ class Refinement:
         residual = self.system.residual(x)
         norms = self.system.norms(residual)
         self.products += len(x)
+        self.work += len(x)
         taken = norms < (self.norms if only_if_better else np.inf)
         if not all(taken.tolist()):
             x = np.where(taken[:, None], x, self.x)
@@ -123,7 +130,7 @@ class Refinement:
             del correction
             self._has_moved = True
             if self.steps == steps_before:  # a direct solve counts as one step
-                self.record(1, np.array([self.figure]))
+                self.record(np.array([self.figure]), np.array([self.inverse_work * len(self.x)]))
             self.progress.approach("residual", self.figure, self.tol)
             if self.broke_down or self.steps_to_go is not None or not self.figure < figure_before / 2:
                 return
@@ -160,6 +167,7 @@ class Refinement:
                 self.on_step(self.x + loop.solution)
 
         self.products += loop.products
-        self.record(loop.steps, loop.history)
+        step_work = loop.products * (1 + self.inverse_work) / max(loop.steps, 1)
+        self.record(loop.history, step_work * np.arange(1, loop.steps + 1, dtype=np.float64))
         self.broke_down = loop.broke_down
         return loop.solution if loop.steps else None

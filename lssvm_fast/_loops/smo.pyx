@@ -24,7 +24,7 @@ import numpy as np
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.platt cimport Sigmoid, fit_sigmoid
@@ -53,6 +53,7 @@ cdef enum:
     STEPS_AMONG_SOME = 10
     STEPS_AMONG_ALL = 200
     STEPS_PER_LOOK = 1024  # at Ctrl-C
+    RECORDS_PER_SWEEP = 8  # of the history, within as many steps as there are variables
     CACHED_COST = 100  # multiply-adds for an entry, from which columns are worth keeping
     STEP_COST = 6000  # multiply-adds that take as long as one step
 
@@ -72,8 +73,8 @@ cdef class SMO(TrackedGradient):
     `errors` bounds the error of a product with K, for each unit of ‖β‖₁, in `exact` and in `rough`. Unless `alone`,
     no sum's order depends on the number of threads, since that of a problem among others is a matter of timing.
 
-    `state` has three rows: the coefficients, their gradient, and its slack. The recorded figure is the gap before each
-    round.
+    `state` has three rows: the coefficients, their gradient, and its slack. With a ridge it records, whenever the whole
+    gradient is known, three figures: the steps so far, the entries of K that they used, and the gradient's spread.
     """
     # smo_pairs.pxi runs one loop on many problems. So `reset` must clear each field that a run leaves changed.
     cdef object arrays
@@ -93,6 +94,7 @@ cdef class SMO(TrackedGradient):
     cdef WorkingSet ws
     cdef double target  # the gap at which it ends
     cdef Py_ssize_t round_steps
+    cdef double step_entries  # of the working sets' squares, that all steps have read
     cdef Py_ssize_t capacity, square_room
     cdef Py_ssize_t* members  # the variable at each place of the working set; -1 is padding
     cdef Py_ssize_t* previous  # the last round's members that ended free
@@ -194,7 +196,7 @@ cdef class SMO(TrackedGradient):
                 return self.restore()
             if self.shrinking and self.active > FEW_VARIABLES:
                 self.shrink()
-            return self.record(self.gap) or self.begin_round()
+            return self.begin_round()
 
         # It looks finished. That counts only over all of the variables, and with gradients that are beyond doubt.
         if self.levels:
@@ -362,17 +364,36 @@ cdef class SMO(TrackedGradient):
     cdef int continue_round(self, Py_ssize_t budget) noexcept nogil:
         cdef Py_ssize_t steps_each = STEPS_AMONG_SOME if self.active > self.ws.size else STEPS_AMONG_ALL
         cdef Py_ssize_t left = min(self.max_steps - self.steps, steps_each * self.ws.size - self.round_steps)
-        cdef Py_ssize_t taken
-        cdef StepStatus outcome = self.kernel(self.single).tiles.take_steps(
-            &self.ws, self.target, min(budget, left, <Py_ssize_t>STEPS_PER_LOOK), &taken)
+        cdef Py_ssize_t taken, allowed = min(budget, left, <Py_ssize_t>STEPS_PER_LOOK)
+        cdef bint is_watched = self.ridge != NULL and self.size <= self.ws.size
+        if is_watched:
+            allowed = min(allowed, pieces(self.size, RECORDS_PER_SWEEP))
+        cdef StepStatus outcome = self.kernel(self.single).tiles.take_steps(&self.ws, self.target, allowed, &taken)
+        self.step_entries += 2.0 * taken * self.ws.size
         self.steps += taken
         self.round_steps += taken
         if outcome == STEPS_UNBOUNDED:
             self.status = BROKE_DOWN
         elif outcome != STEPS_REMAIN or taken == left:
             self.stuck = outcome != STEPS_REMAIN and outcome != STEPS_OPTIMAL
-            return self.end_round()
+            return self.end_round() or self.record_spread(self.gradient)
+        elif is_watched:
+            return self.record_spread(<const double*>self.ws.vectors)
         return OK
+
+    cdef int record_spread(self, const double* gradient) noexcept nogil:
+        """Its root mean square about its mean, with weights of 1 / ridge. The gradient is an LS-SVM's residual."""
+        cdef double total = 0, mean = 0, squares = 0
+        cdef Py_ssize_t v
+        if not self.ridge:
+            return OK
+        for v in range(self.size):
+            total += 1 / self.ridge[v]
+            mean += gradient[v] / self.ridge[v]
+        mean /= total
+        for v in range(self.size):
+            squares += (gradient[v] - mean) ** 2 / (self.ridge[v] * total)
+        return self.record(self.steps) or self.record(self.entries + self.step_entries) or self.record(sqrt(squares))
 
     cdef int end_round(self) noexcept nogil:
         cdef Py_ssize_t i, v, changed = 0

@@ -19,7 +19,7 @@ cdef struct Whole:  # what the folds set aside
     double* coef
     double* gradient
     double* slack
-    Py_ssize_t split, steps, max_steps, recorded
+    Py_ssize_t split, steps, max_steps
     double tau, gap
     double[2] errors
     Status status
@@ -110,8 +110,7 @@ cdef class CalibratedSMO(SMO):
     cdef void set_whole_aside(self) noexcept nogil:
         cdef Py_ssize_t v, n = self.size
         self.whole = Whole(self.linear, self.low, self.high, self.start, self.coef, self.gradient, self.slack,
-                           self.split, self.steps, self.max_steps, self.recorded, self.tau, self.gap, self.errors,
-                           self.status)
+                           self.split, self.steps, self.max_steps, self.tau, self.gap, self.errors, self.status)
         self.linear = self.room_for_folds
         self.low = self.room_for_folds + n
         self.high = self.room_for_folds + 2 * n
@@ -145,7 +144,6 @@ cdef class CalibratedSMO(SMO):
         self.split = self.whole.split
         self.steps = self.whole.steps
         self.max_steps = self.whole.max_steps
-        self.recorded = self.whole.recorded
         self.tau = self.whole.tau
         self.gap = self.whole.gap
         self.errors = self.whole.errors

@@ -37,7 +37,7 @@ class Solution:
     biases: list[float]  # the equality constraint's multiplier, for each group
     gap: float
     steps: int
-    history: Floats
+    history: Floats  # as its loop records it
     sigmoid: tuple[float, float] | None = None  # Platt's A and B
     # For a warm start.
     programme: Programme | None = None
@@ -47,9 +47,7 @@ class Solution:
     def compact(self) -> "Solution":
         """Only what a model needs."""
         used = self.coef.nonzero()[0]
-        return Solution(
-            self.rows[used], self.coef[used], self.biases, self.gap, self.steps, self.history[-1:], self.sigmoid
-        )
+        return Solution(self.rows[used], self.coef[used], self.biases, self.gap, self.steps, self.history, self.sigmoid)
 
     @property
     def intercept(self) -> float:

@@ -1,7 +1,9 @@
 """Class probabilities from an LS-SVM's outputs: a softmax of slope · output + offset, with one slope for all."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from lssvm_fast._linalg import outer_product, solve_symmetric
 from lssvm_fast._tuning.held_out import HeldOut
@@ -14,8 +16,10 @@ MOST_STEPS, MOST_HALVINGS = 100, 40  # Newton's method needs about five steps, a
 DAMPING = 1e-12  # of the curvature, which is 0 along equal moves of all offsets
 
 
-def probabilities(decisions: Floats) -> Floats:
-    """`decisions` has a column for each class or, for two classes, is the second one's log-odds."""
+def probabilities(decisions: Floats, is_multilabel: bool = False) -> Floats:
+    """`decisions` has a column for each class or label or, for two classes, is the second one's log-odds."""
+    if is_multilabel:
+        return expit(decisions)
     if decisions.ndim == 1:
         decisions = np.column_stack([np.zeros(len(decisions)), decisions])
     return softmax(decisions, axis=1)
@@ -95,8 +99,7 @@ def _softened(codes: Indices, counts: Floats) -> Floats:
     return np.where(codes == np.arange(len(counts))[:, None], 1 - doubt, doubt / (len(counts) - 1))
 
 
-def calibrate(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
-    """The slope and the offsets that minimise the weighted log loss."""
+def _calibrate_classes(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
     assert sample.codes is not None
     # An output says nothing about a class that its model never saw.
     used = slice(None) if held.is_taught is None or not held.is_taught.any() else held.is_taught
@@ -124,3 +127,14 @@ def calibrate(sample: Sample, held: HeldOut) -> tuple[float, Floats]:
         own_odds = totals[~is_tested] / totals[is_tested].sum()
         offsets[~is_tested] = np.minimum(np.log(own_odds + ALMOST_ZERO) - log_odds, 0)
     return slope, offsets[1:] - offsets[0] if is_binary else offsets - offsets.mean()
+
+
+def calibrate(sample: Sample, held: HeldOut) -> tuple[float | Floats, Floats]:
+    """The slope and the offsets that minimise the weighted log loss. Several labels a row each have their own slope."""
+    if sample.codes is not None:
+        return _calibrate_classes(sample, held)
+    slopes, offsets = np.empty((2, len(sample.targets)))
+    for label, signs in enumerate(sample.targets):
+        two_classes = replace(sample, codes=(signs > 0).astype(np.intp))
+        slopes[label], (offsets[label],) = _calibrate_classes(two_classes, replace(held, outputs=held.outputs[[label]]))
+    return slopes, offsets

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from lssvm_fast.bench._cases import Case, make_case
@@ -31,6 +32,10 @@ class Measurement:
         An LS-SVM's relative residual or an SVM's KKT gap, from an independent check.
     note : str
         Why it was skipped, or what it warned of.
+    steps : int or None
+        The solver's own, over all of an SVM's problems. None if it does not tell.
+    products : int or None
+        An LS-SVM's `n_products_`.
     """
 
     data: str
@@ -41,6 +46,8 @@ class Measurement:
     speedup: float | None = None
     error: float | None = None
     note: str = ""
+    steps: int | None = None
+    products: int | None = None
 
     def cells(self) -> list[str]:
         check = "residual" if self.model == LSSVM else "KKT gap "
@@ -49,6 +56,7 @@ class Measurement:
             self.contestant,
             "-" if self.seconds is None else duration(self.seconds),
             "-" if self.speedup is None else f"{self.speedup:.2f}x",
+            *("-" if count is None else f"{count:,}" for count in (self.steps, self.products)),
             "-" if self.error is None else f"{check} {self.error:.2e}",
             self.note,
         ]
@@ -69,8 +77,11 @@ def run_case(case: Case) -> list[Measurement]:
                 row.note = f"failed: {str(error).partition(chr(10))[0]}"
                 continue
         row.note = f"warned: {str(caught[0].message).partition(chr(10))[0]}" if caught else ""
+        steps = getattr(answer, "n_iter_", None)
+        row.steps = None if steps is None else int(np.sum(steps))
+        row.products = getattr(answer, "n_products_", None)
         if contestant.family == LSSVM:
-            systems.append((row, answer))
+            systems.append((row, (answer.dual_coef_, answer.intercept_)))
         else:
             row.error = kkt_gap(case, answer)
     for (row, _), residual in zip(systems, lssvm_residuals(case, [answer for _, answer in systems]), strict=True):
@@ -78,8 +89,8 @@ def run_case(case: Case) -> list[Measurement]:
     for row in rows:
         peers = [other.seconds for other in rows if other.is_peer and other.model == row.model and other.seconds]
         row.speedup = min(peers) / row.seconds if peers and row.seconds else None
-    heading = ["model", "contestant", "time", "vs best peer", "checked in float64", ""]
-    print_table(str(case), [heading, *(row.cells() for row in rows)], "<<>><<")
+    heading = ["model", "contestant", "time", "vs best peer", "steps", "products", "checked in float64", ""]
+    print_table(str(case), [heading, *(row.cells() for row in rows)], "<<>>>><<")
     return rows
 
 

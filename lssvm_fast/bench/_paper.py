@@ -29,23 +29,23 @@ def two_spiral_experiment() -> list[dict[str, Any]]:
     """
     X, y = two_spirals()
     results: list[dict[str, Any]] = []
-    rows = [["method", "time", "products", "accuracy", "residual", "paper's claim", "measured"]]
+    rows = [["method", "time", "steps", "products", "accuracy", "residual", "paper's claim", "measured"]]
     for method in METHODS:
         seconds, model = best_time(partial(paper_model(method).fit, X, y))
         accuracy, claimed = model.score(X, y), CLAIMED_SAVINGS.get(method)
         saving = 1 - seconds / results[0]["seconds"] if results else None
         results.append(
-            {"method": method, "seconds": seconds, "products": model.n_products_, "accuracy": accuracy}
-            | {"residual": model.residual_, "claimed_saving": claimed, "measured_saving": saving}
+            {"method": method, "seconds": seconds, "steps": model.n_iter_, "products": model.n_products_}
+            | {"accuracy": accuracy, "residual": model.residual_}
+            | {"claimed_saving": claimed, "measured_saving": saving}
         )
         savings = [
             f"{abs(s):.0%} {'less' if s > 0 else 'more'} time" if s is not None else "-" for s in (claimed, saving)
         ]
-        rows.append(
-            [method, duration(seconds), str(model.n_products_), f"{accuracy:.1%}", f"{model.residual_:.1e}", *savings]
-        )
+        counts = str(model.n_iter_), str(model.n_products_)
+        rows.append([method, duration(seconds), *counts, f"{accuracy:.1%}", f"{model.residual_:.1e}", *savings])
     print_table(
-        f"two spirals: 194 rows, the paper's gamma={PAPER_GAMMA} (C here), sigma^2={PAPER_SIGMA2}", rows, "<>>>><<"
+        f"two spirals: 194 rows, the paper's gamma={PAPER_GAMMA} (C here), sigma^2={PAPER_SIGMA2}", rows, "<>>>>><<"
     )
     return results
 

@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+LONG_RUN = 1.0  # seconds, beside which warming up is nothing
+
 
 def best_time(call: Callable[[], Any], budget: float = 0.4) -> tuple[float, Any]:
     """The shortest of as many runs as fill the budget, and of at least two unless one is long."""
     time.sleep(0.1)  # the last contestant's threads spin for a while before they sleep
     times: list[float] = []
-    while sum(times) < budget or (len(times) == 1 and times[0] < 3):
+    while sum(times) < budget or (len(times) == 1 and times[0] < LONG_RUN):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -137,4 +137,4 @@ def cg(
         cause = "max_iter was reached" if state.steps == max_iter else "A is too ill-conditioned for this tol"
         message = f"CG stopped at a relative residual of {state.figure:.2g}, above tol={tol:g}: {cause}."
         warn(message, ConvergenceWarning)
-    return CGResult(unscaled(state.x), state.steps, state.converged, state.history, state.products)
+    return CGResult(unscaled(state.x), state.steps, state.converged, state.history.residuals, state.products)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from lssvm_fast._linalg import flr_work
 from lssvm_fast._validation import Floats, Indices
 
 
@@ -32,6 +35,11 @@ class CGResult(Result):
 
     n_products: int
 
+    @property
+    def work(self) -> Floats:
+        """After each step, in products of `A` with a vector."""
+        return np.linspace(0, self.n_products, self.n_iter + 1)[1:]
+
 
 @dataclass(frozen=True)
 class FLRResult(Result):
@@ -52,6 +60,11 @@ class FLRResult(Result):
     """
 
     order: Indices
+
+    @property
+    def work(self) -> Floats:
+        """After each term, as so many products of a square `A` with a vector."""
+        return flr_work(self.n_iter, len(self.x))
 
 
 @dataclass(frozen=True)
@@ -95,3 +108,8 @@ class SMOResult(Result):
     bias: float
     gap: float
     trace: SMOTrace | None
+
+    @property
+    def work(self) -> Floats:
+        """After each step, as so many products of `K` with a vector. A step reads two of its rows."""
+        return 2 * np.arange(1, self.n_iter + 1) / len(self.x)

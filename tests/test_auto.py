@@ -126,6 +126,28 @@ def test_hundreds_of_levels_count_and_do_not_leak(cv, tmp_path):
     assert_array_equal(load(tmp_path / "model").predict(test[0]), model.predict(test[0]))
 
 
+@pytest.mark.parametrize("skew", [0, 1])
+def test_hundreds_of_levels_that_say_nothing_do_not_flatter(skew):
+    random, shares = np.random.default_rng(0), 1 / np.arange(1, 401) ** skew
+    codes, y = random.choice(400, 4000, p=shares / shares.sum()), random.normal(size=4000)
+    X = pd.DataFrame({"code": pd.Categorical(codes), "x": random.normal(size=4000)})
+    model = AutoLSSVMRegressor().fit(X[:2400], y[:2400])
+    assert model.estimators_[0].best_score_ < -0.97 * y[:2400].var() and model.score(X[2400:], y[2400:]) > -0.02
+
+
+def test_one_column_of_hundreds_of_levels():
+    (X, y), (X_new, y_new) = postcodes(2000), postcodes(3000, 1)
+    assert (
+        error_of(AutoLSSVMRegressor().fit(X[["code"]], y - np.sin(X.x)), X_new[["code"]], y_new - np.sin(X_new.x)) < 0.5
+    )
+
+
+def test_a_last_class_that_is_copies_of_one_row():
+    X = problem(400)[0]
+    model = AutoLSSVMClassifier().fit(np.vstack([X, np.full((5, 4), 3)]), np.append(X[:, 0] > 0, [2] * 5))
+    assert model.score(X, X[:, 0] > 0) > 0.95
+
+
 def test_levels_that_are_the_groups_do_not_vouch_for_new_groups():
     X, y = postcodes(1500)
     new, y_new = postcodes(2000, 1)

@@ -4,7 +4,9 @@ Least squares must bend its function to stay near ±1 on every row. A hinge asks
 a smoother kernel will do, and that carries a rule much further from the rows that taught it.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,8 @@ STACK_FOLDS = 4
 LEAST_WEIGHT = 0.1  # in the blend. Less changes too little to repay a further model in each prediction
 CACHE_SHARE = 1 / 4  # of the memory that is left
 
+ChancesOf = Callable[[Any, Any], Any]  # from masks of the training and the test rows, to the latter's probabilities
+
 
 class Partner(NamedTuple):
     svc: SVC | None = None
@@ -32,63 +36,54 @@ class Partner(NamedTuple):
 
 
 def suits_svc(sample: Sample) -> bool:
-    """Its folds are its own, so the caller must have asked for none."""
-    return sample.folds is None and sample.size <= MOST_ROWS
-
-
-def _folds(codes: Indices, count: int) -> Indices:
-    """Each row's. Every class is dealt out evenly."""
-    folds = np.empty(len(codes), np.intp)
-    folds[codes.argsort(kind="stable")] = np.arange(len(codes)) % count
-    return folds
-
-
-def _stack_errors(outputs: list[Floats], sample: Sample, truth: Floats) -> Floats | None:
-    """Of the LS-SVMs' probabilities, from stacks that did not see the row. None if there are too few rows."""
+    """Its folds are its own, so the caller must have asked for none, and each class needs a row in each."""
     assert sample.codes is not None
-    folds, errors = _folds(sample.codes, STACK_FOLDS), -truth
-    for fold in range(STACK_FOLDS):
-        train, test = folds != fold, folds == fold
-        stack = fit_stack([own[train] for own in outputs], sample.codes[train], sample.votes[train], train.sum())
-        if stack is None:
-            return None
-        errors[test] += probabilities(stacked([own[test] for own in outputs], stack))
-    return errors
+    return sample.folds is None and sample.size <= MOST_ROWS and np.bincount(sample.codes).min() >= STACK_FOLDS
 
 
-def _svc_errors(svc: SVC, sample: Sample, truth: Floats) -> Floats:
-    assert sample.codes is not None
-    folds, errors = _folds(sample.codes, SVC_FOLDS), -truth
-    for fold in range(SVC_FOLDS):
-        train, test = folds != fold, folds == fold
-        errors[test] += svc.fit(sample.X[train], sample.codes[train], sample.votes[train]).predict_proba(sample.X[test])
-    return errors
+def _held_out_chances(codes: Indices, folds: int, chances_of: ChancesOf) -> Floats:
+    """Every class is dealt out evenly to the folds."""
+    fold_of = np.empty(len(codes), np.intp)
+    fold_of[codes.argsort(kind="stable")] = np.arange(len(codes)) % folds
+    chances = np.empty((len(codes), codes.max() + 1))
+    for fold in range(folds):
+        is_tested = fold_of == fold
+        chances[is_tested] = chances_of(~is_tested, is_tested)
+    return chances
+
+
+def _stack_chances(outputs: list[Floats], codes: Indices, votes: Floats, train: Any, test: Any) -> Floats | float:
+    """NaN if there are too few rows."""
+    stack = fit_stack([own[train] for own in outputs], codes[train], votes[train], train.sum())
+    return np.nan if stack is None else probabilities(stacked([own[test] for own in outputs], stack))
+
+
+def _svc_chances(svc: SVC, X: Floats, codes: Indices, votes: Floats, train: Any, test: Any) -> Floats:
+    return svc.fit(X[train], codes[train], votes[train]).predict_proba(X[test])
 
 
 def fit_partner(
     member: LSSVMClassifierCV, outputs: list[Floats], sample: Sample, budget: Budget, progress: Progress
 ) -> Partner:
     """The sample has the member's features. `outputs` are all members' held-out ones, for the sample's rows."""
-    assert sample.codes is not None
+    codes, votes = sample.codes, sample.votes
+    assert codes is not None
     if not np.isfinite(outputs).all():
         return Partner()
-    truth = np.equal.outer(sample.codes, np.arange(len(member.classes_))).astype(float)
-    own_errors = _stack_errors(outputs, sample, truth)
-    if own_errors is None:
-        return Partner()
-    is_mistaken = (own_errors + truth).argmax(axis=1) != sample.codes
-    if np.average(is_mistaken, weights=sample.votes) > MOST_ERROR_RATE:
+    own_chances = _held_out_chances(codes, STACK_FOLDS, partial(_stack_chances, outputs, codes, votes))
+    if np.isnan(own_chances).any() or np.average(own_chances.argmax(axis=1) != codes, weights=votes) > MOST_ERROR_RATE:
         return Partner()
 
+    truth = np.eye(len(member.classes_))[codes]
     least = np.inf
     for rung, (multiple, C) in enumerate(RUNGS):
         progress.show(rung / len(RUNGS), f"C {C:g}")
         svc = SVC(C=C / sample.mean_vote, kernel=member.kernel_, gamma=multiple * member.gamma_, probability=True)
         svc.set_params(cache_size=min(svc.cache_size, CACHE_SHARE * budget.left / MEGABYTE))
-        errors = _svc_errors(svc, sample, truth)
-        loss = np.average((errors * errors).sum(axis=1), weights=sample.votes)
+        errors = _held_out_chances(codes, SVC_FOLDS, partial(_svc_chances, svc, sample.X, codes, votes)) - truth
+        loss = np.average((errors * errors).sum(axis=1), weights=votes)
         if loss >= least:
             break
         best, best_errors, least = svc, errors, loss
-    weight = float(blend_weights([best_errors, own_errors], sample.votes)[0])
-    return Partner(best.fit(sample.X, sample.codes, sample.votes), weight) if weight >= LEAST_WEIGHT else Partner()
+    weight = float(blend_weights([best_errors, own_chances - truth], votes)[0])
+    return Partner(best.fit(sample.X, codes, votes), weight) if weight >= LEAST_WEIGHT else Partner()

@@ -22,7 +22,6 @@ from lssvm_fast._tables import (
     encode,
     fit_encoding,
     fit_scores,
-    has_levels_to_spare,
     importances_of,
     layout_of,
     learn_kernels,
@@ -97,9 +96,9 @@ class AutoModel(Model):
         assert self._encodings is not None
         parts = [features]
         for number, (column, encoding) in enumerate(zip(columns_of(X)[1], self._encodings, strict=True)):
-            if has_levels_to_spare(encoding):
-                scores, own = fit_scores(number, column, data.kept, data.sample_weights, merged)
-                self._scores.append(scores)
+            if encoding.get("are_many"):
+                scores, own = fit_scores(column, encoding, data.kept, data.sample_weights, merged)
+                self._scores.append({"column": number} | scores)
                 parts.append(np.zeros((len(features), own.shape[1])))
                 parts[-1][data.kept] = own
         return np.hstack(parts)
@@ -121,7 +120,7 @@ class AutoModel(Model):
         budget = Budget.of(self.max_memory).less(feature_bytes, "Encoding this table", "Raise max_memory.")
         features = encode(columns_of(X)[1], size, self._encodings)
         data, merged, left = self._read(features, y, sample_weight, groups, budget)
-        if any(map(has_levels_to_spare, self._encodings)):
+        if any(encoding.get("are_many") for encoding in self._encodings):
             features = self._with_new_scores(X, features, data, merged)
             del data, merged
             data, merged, left = self._read(features, y, sample_weight, groups, budget)

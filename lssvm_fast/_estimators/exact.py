@@ -27,6 +27,8 @@ class ExactModel(LeastSquaresModel):
 
     @property
     def history_(self) -> Floats:
+        if "_history" not in self.__dict__:
+            raise AttributeError("history_ is only available after an exact fit")
         return History(**self._history).by_step()
 
     @property

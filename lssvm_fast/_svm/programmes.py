@@ -37,7 +37,7 @@ class Solution:
     biases: list[float]  # the equality constraint's multiplier, for each group
     gap: float
     steps: int
-    history: Floats  # as its loop records it
+    history: Floats  # `PaperSMO` and `SMO` say what theirs hold
     sigmoid: tuple[float, float] | None = None  # Platt's A and B
     # For a warm start.
     programme: Programme | None = None

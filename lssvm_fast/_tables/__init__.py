@@ -4,7 +4,7 @@ from lssvm_fast._tables.blending import POWERS, blend_weights, fit_stack, stacke
 from lssvm_fast._tables.columns import Column, columns_of
 from lssvm_fast._tables.encoding import KINDS, Layout, encode, fit_encoding, layout_of
 from lssvm_fast._tables.learning import Candidate, importances_of, learn_kernels
-from lssvm_fast._tables.scores import fit_scores, has_levels_to_spare, scored, with_scores
+from lssvm_fast._tables.scores import fit_scores, scored, with_scores
 from lssvm_fast._tables.warps import warped
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "fit_encoding",
     "fit_scores",
     "fit_stack",
-    "has_levels_to_spare",
     "importances_of",
     "layout_of",
     "learn_kernels",

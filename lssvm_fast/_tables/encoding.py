@@ -6,6 +6,7 @@
     words     of those: texts that the fit could not read, and took for missing
     cycles    of a time: the lengths in days of the cycles within which its place is a feature too
     levels    of a level: those that have a 0/1 feature. Any other, seen in the fit or not, has none
+    are_many  of a level: whether only the common ones have that, and the others a score: see scores.py
 
 scikit-learn's encoders would do this too, but their state is private, and could be saved only as a pickle.
 """
@@ -24,6 +25,7 @@ Encoding = dict[str, Any]
 KINDS = ("number", "time", "level", "ignored")
 LEAST_LEVEL_ROWS = 3  # fewer cannot show whether a level matters. So an identifier has no levels
 MOST_LEVELS = 128
+COMMON_LEVEL_ROWS = 50  # among more levels than that, a score serves any rarer one better than a feature of its own
 CYCLES = (1.0, 7.0, 365.2425)
 LEAST_CYCLES = 2  # that the times must span, or a place in the cycle says no more than the time does
 CYCLE_DECIMALS = 7  # of a day. Unrounded, the same hour on different days would differ
@@ -44,9 +46,11 @@ def _places_in(cycle: float, days: Floats) -> Floats:
 def _fit_levels(column: Column, weights: Floats) -> Encoding:
     levels, codes = column.levels
     counts = np.bincount(codes, observations(weights, np.arange(len(weights))))
+    are_many = bool(np.count_nonzero(counts >= LEAST_LEVEL_ROWS) > MOST_LEVELS)
+    least_rows = COMMON_LEVEL_ROWS if are_many else LEAST_LEVEL_ROWS
     commonest = sorted(range(len(levels)), key=lambda code: (-counts[code], levels[code]))[:MOST_LEVELS]
-    kept = sorted(levels[code] for code in commonest if LEAST_LEVEL_ROWS <= counts[code] < counts.sum())
-    return {"kind": "level", "levels": kept} if kept else {"kind": "ignored"}
+    kept = sorted(levels[code] for code in commonest if least_rows <= counts[code] < counts.sum())
+    return {"kind": "level", "levels": kept, "are_many": are_many} if kept or are_many else {"kind": "ignored"}
 
 
 def _fit_column(column: Column, weights: Floats) -> Encoding:

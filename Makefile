@@ -4,13 +4,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml meson.build meson.options $(shell find lssvm_fast -type f -not -name '*.pyc')
 
-.PHONY: bench test lint benchmarks docs sanitize races clean
+.PHONY: bench test test-windows test-arm lint benchmarks docs sanitize races clean
 
 bench: $(VENV)/installed
 	$(BIN)/python -m lssvm_fast.bench
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest
+
+# These two cross-compile on Debian or Ubuntu. TESTS="tests/test_svm.py ..." narrows them.
+test-windows:
+	PYTHON=$(PYTHON) cross/windows.sh $(TESTS)
+
+test-arm:
+	PYTHON=$(PYTHON) cross/arm.sh $(TESTS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

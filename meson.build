@@ -4,8 +4,12 @@ project(
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
 
-py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
+if not cc.compiles('typedef float vec __attribute__((vector_size(16))); vec twice(vec a) { return a + a; }')
+  error('lssvm_fast needs GCC or Clang, and MSVC will not do: on Windows, install MinGW-w64 GCC and set CC=gcc.')
+endif
+
+py = import('python').find_installation(pure: false)
 numpy = declare_dependency(
   compile_args: [
     '-I' + run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip(),
@@ -28,6 +32,11 @@ add_project_arguments(
   cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast'),
   language: 'c',
 )
+if host_machine.system() == 'windows' and cc.get_id() == 'gcc'
+  # GCC does not align the Windows stack for AVX. Linked statically, the wheel needs none of MinGW's DLLs.
+  add_project_arguments('-Wa,-muse-unaligned-vector-move', language: 'c')
+  add_project_link_arguments('-static', language: 'c')
+endif
 add_project_arguments(
   '-I', meson.project_source_root(),
   '-I', meson.project_build_root(),

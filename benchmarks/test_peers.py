@@ -4,11 +4,13 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
+import sklearn.kernel_ridge
 import sklearn.svm
 from scipy.linalg import eigh, lstsq
 from scipy.sparse.linalg import cg
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.pipeline import make_pipeline
 
@@ -23,7 +25,7 @@ CASES = DEFAULT_CASES | {
     "large C": partial(generated, 6000, C=1000.0),
     "400 features": partial(generated, 6000, 400),
 }
-NAMED_SOLVERS = ("cholesky", "cg", "flr")  # test_auto_sweep.py has those
+NAMED_SOLVERS = ("cholesky", "cg", "flr", "smo")  # the bench itself has those
 both = pytest.mark.parametrize("peer", [False, True], ids=["ours", "peer"])
 
 
@@ -59,6 +61,25 @@ def test_predict(race, rows, contestant):
 def test_other_svms(race, name, peer):
     case, module = case_named("generated"), sklearn.svm if peer else lssvm_fast
     race(f"{name} fit: 6,000 rows", module.__name__, peer, partial(getattr(module, name)(nu=0.3).fit, case.X, case.y))
+
+
+@both
+@pytest.mark.filterwarnings("ignore:.*deprecated:FutureWarning")
+@pytest.mark.parametrize("name", ["breast_cancer", "digits", "generated"])
+def test_probabilities(race, name, peer):
+    case, module = case_named(name), sklearn.svm if peer else lssvm_fast
+    model = module.SVC(C=case.C, gamma=case.gamma, probability=True, random_state=0)
+    race(f"SVC with probabilities: {name}", module.__name__, peer, partial(model.fit, case.X, case.y))
+    chances = model.fit(case.X[::2], case.y[::2]).predict_proba(case.X[1::2])
+    assert log_loss(case.y[1::2], chances) < np.log(len(model.classes_)) / 2
+
+
+@both
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_kernel_ridge(race, kernel, peer):
+    case, module = generated(4000, regression=True), sklearn.kernel_ridge if peer else lssvm_fast
+    model, name = module.KernelRidge(0.1, kernel=kernel), "scikit-learn" if peer else "lssvm_fast"
+    race(f"KernelRidge: {kernel}, 4,000 rows", name, peer, partial(model.fit, case.X, case.y))
 
 
 @pytest.mark.parametrize("warm", [True, False])

@@ -10,7 +10,7 @@ from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
 from lssvm_fast._loops.runtime.moments import column_moments, safe_centre, sparse_column_moments
-from lssvm_fast._loops.runtime.pool import place_helpers, shared_seconds
+from lssvm_fast._loops.runtime.pool import empty_the_pool, place_helpers, shared_seconds
 from lssvm_fast._loops.runtime.rows import distinct_rows, row_hashes
 from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
@@ -38,10 +38,10 @@ __all__ = [
     "OuterProduct", "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH",
     "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
     "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes",
-    "couple_pairs", "distinct_rows", "divide", "extremes", "factorize", "feasible_start", "gather_columns",
-    "get_thread_count", "has_sure_winner", "instruction_set", "instruction_sets", "inverse_root", "is_canonical",
-    "known_state", "matching_stretches", "nearest_earlier", "normalize_rows", "packed_columns", "place_helpers",
-    "return_freed_memory", "row_hashes", "row_norms", "safe_centre", "set_block_sizes", "set_process_threads",
-    "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression", "sorted_sparse_columns",
-    "sparse_column_moments", "subtract_rank_one", "terms_times_matrix", "terms_times_vector",
+    "couple_pairs", "distinct_rows", "divide", "empty_the_pool", "extremes", "factorize", "feasible_start",
+    "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set", "instruction_sets", "inverse_root",
+    "is_canonical", "known_state", "matching_stretches", "nearest_earlier", "normalize_rows", "packed_columns",
+    "place_helpers", "return_freed_memory", "row_hashes", "row_norms", "safe_centre", "set_block_sizes",
+    "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression",
+    "sorted_sparse_columns", "sparse_column_moments", "subtract_rank_one", "terms_times_matrix", "terms_times_vector",
 ]

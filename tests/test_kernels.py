@@ -141,3 +141,9 @@ def test_callable_and_precomputed():
 def test_bad_arguments_are_named(arguments, name):
     with pytest.raises(ValueError, match=name):
         kernel_matrix(rows(4, 3), **arguments)
+
+
+@pytest.mark.parametrize(("dtype", "small"), [(np.float64, 1e-160), (np.float32, 1e-20)])
+def test_the_tiles_flush_subnormals_and_leave_the_callers_mode_alone(dtype, small):
+    assert kernel_matrix([[1], [small]], kernel="linear", dtype=dtype)[1, 1] == 0
+    assert dtype(small) * dtype(small) > 0

@@ -15,7 +15,7 @@ from models import CLASSES, quick, target_for
 from oracles import gram, problem
 
 from lssvm_fast import LSSVMRegressor
-from lssvm_fast._machine import MEGABYTE, Budget, memory, usable_memory
+from lssvm_fast._machine import MEGABYTE, Budget, memory, system, usable_memory
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 FIXED_ALLOWANCE = 25  # megabytes, beside one copy of the data
@@ -218,7 +218,7 @@ def test_a_cgroups_limit_counts(membership, files, tmp_path, monkeypatch):
     for name, text in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(system, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(system, "CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "_machine_memory", memory._machine_memory.__wrapped__)
     assert usable_memory() == 3_000_000 and Budget.of("auto").limit == 1_500_000

@@ -97,6 +97,7 @@ def test_what_the_format_cannot_hold_is_refused_by_name(model, name, path):
 def test_a_failed_save_keeps_the_old_file_and_a_good_one_its_permissions(path, monkeypatch):
     path.write_text("old")
     path.chmod(0o600)
+    mode = path.stat().st_mode
     with pytest.raises(NotFittedError):
         save(SVC(), path)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
@@ -104,7 +105,7 @@ def test_a_failed_save_keeps_the_old_file_and_a_good_one_its_permissions(path, m
         save(fitted(SVC)[0], path)
     assert path.read_text() == "old" and os.listdir(path.parent) == [path.name]
     save(fitted(SVC)[0], path)
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode == mode
 
 
 def test_every_cut_and_every_altered_byte_is_noticed(path):
@@ -251,6 +252,7 @@ with tempfile.TemporaryDirectory(dir="/tmp") as name:
 """
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sets POSIX permissions")
 def test_saving_may_write_only_where_open_may(python):
     assert python("-c", PERMISSIONS).strip() == "SVR"
 

@@ -1,5 +1,7 @@
 """Ctrl-C, forks and worker processes."""
 
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,17 +12,17 @@ from lssvm_fast import SVC, LSSVMClassifier
 
 # Each job would run for many seconds. The script fails if one ends in any way but by the interrupt.
 INTERRUPTS = """
-import signal
+import signal, threading
 import numpy as np
 from lssvm_fast import *
 from oracles import problem
 
-signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a process in the background would ignore it
 X, y, signs = problem(200_000, 10, noise=1)
 K = kernel_matrix(X[:3000], gamma=0.01)
 
 def interrupted(job):
-    signal.setitimer(signal.ITIMER_REAL, 0.25)
+    threading.Timer(0.25, signal.raise_signal, [signal.SIGINT]).start()
     try:
         job()
     except KeyboardInterrupt:
@@ -121,6 +123,8 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_in_a_new_process(python, name):
+    if name != "interrupts" and os.name != "posix":
+        pytest.skip("needs fork, or a timer's signal")
     script, printed = SCRIPTS[name]
     assert python("-c", script).strip() == printed
 

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lssvm_fast._exact.inverse import one_out_divisors, whole_factor, with_ones
+from lssvm_fast._exact.inverse import Inverse, one_out_divisors, whole_factor
 from lssvm_fast._kernels import DistanceKernel, KernelOperator
 from lssvm_fast._lazy import lazy
-from lssvm_fast._linalg import BiasElimination, Cholesky, Matrix
+from lssvm_fast._linalg import Cholesky, Matrix
 from lssvm_fast._validation import Floats
 
 
@@ -42,11 +42,10 @@ class Evidence:
     ) -> None:
         factor = whole_factor(operator, ridge, single)
         assert isinstance(factor, Cholesky)
-        solved = factor.solve(with_ones(targets))
-        self._elimination = BiasElimination(solved[-1], bias)
-        self._coef, intercepts = self._elimination.split(solved[:-1])
+        self._inverse = inverse = Inverse(factor, bias, targets)
+        self._coef, self._elimination = inverse.coef, inverse.elimination
         self._operator, self._factor, self._ridge, self._bias = operator, factor, ridge, bias
-        self._centred = targets - intercepts[:, None]
+        self._centred = targets - inverse.intercepts[:, None]
         self._fits = (self._coef * targets).sum(axis=1)  # q
         if not (self._fits > 0).all():
             raise np.linalg.LinAlgError("The system is singular to rounding.")
@@ -62,7 +61,7 @@ class Evidence:
     @lazy
     def _diagonal(self) -> Floats:
         """Of H."""
-        return self._factor.inverse_diagonal() - self._elimination.share * self._elimination.eta**2
+        return self._inverse.diagonal()
 
     def one_out_errors(self) -> Floats:
         return self._coef / one_out_divisors(self._diagonal, self._ridge, self._copies)

@@ -170,7 +170,9 @@ class Executor:
         stored = self.workspace.stored
 
         def build() -> SymmetricMatrix:
-            Z = operator.matrix(single) if stored is None else stored.copy(single)
+            if stored is None:
+                return operator.with_ridge(ridge, single)
+            Z = stored.copy(single)
             Z.add_diagonal(ridge)
             return Z
 

@@ -13,7 +13,6 @@ from lssvm_fast._linalg import (
     Cholesky,
     Factor,
     Indefinite,
-    SymmetricMatrix,
     cholesky,
     solve_symmetric,
 )
@@ -27,7 +26,7 @@ def one_out_divisors(diagonal: Floats, ridge: Floats, copies: Floats) -> Floats:
     return (diagonal + (copies - 1) / ridge) / copies
 
 
-def with_ones(targets: Floats) -> Floats:
+def _with_ones(targets: Floats) -> Floats:
     return np.concatenate([targets, np.ones((1, targets.shape[1]))])
 
 
@@ -35,16 +34,10 @@ def whole_factor(
     operator: KernelOperator, ridge: Floats, single: bool = False, index: Indices | None = None
 ) -> Cholesky | Indefinite:
     """Of Z, on the operator's rows or on those in `index`. Raises LinAlgError if Z is singular."""
-
-    def build() -> SymmetricMatrix:
-        Z = operator.matrix(single, index)
-        Z.add_diagonal(ridge)
-        return Z
-
-    factor = cholesky(build())
+    factor = cholesky(operator.with_ridge(ridge, single, index))
     if factor is None and (operator.is_definite or single):
         raise np.linalg.LinAlgError("The system is singular to rounding.")
-    return factor or Indefinite(build().to_array())
+    return factor or Indefinite(operator.with_ridge(ridge, single, index).to_array())
 
 
 class Inverse:
@@ -53,9 +46,9 @@ class Inverse:
     def __init__(self, factor: Factor, bias: str, targets: Floats) -> None:
         self._factor = factor
         self._bias = bias
-        solved = self._factor.solve(with_ones(targets))
-        self._elimination = BiasElimination(solved[-1], bias)
-        self.coef, self.intercepts = self._elimination.split(solved[:-1])
+        solved = self._factor.solve(_with_ones(targets))
+        self.elimination = BiasElimination(solved[-1], bias)
+        self.coef, self.intercepts = self.elimination.split(solved[:-1])
 
     @property
     def is_definite(self) -> bool:
@@ -64,19 +57,19 @@ class Inverse:
     def solve_leading(self, count: int, targets: Floats) -> tuple[Floats, Floats]:
         """α and b of the LS-SVM on the first `count` rows alone, with α padded with zeros. Only if `is_definite`."""
         assert isinstance(self._factor, Cholesky)
-        solved = self._factor.solve_leading(count, with_ones(targets))
+        solved = self._factor.solve_leading(count, _with_ones(targets))
         return BiasElimination(solved[-1], self._bias).split(solved[:-1])
 
     def diagonal(self) -> Floats:
         """Of H."""
-        return self._factor.inverse_diagonal() - self._elimination.share * self._elimination.eta**2
+        return self._factor.inverse_diagonal() - self.elimination.share * self.elimination.eta**2
 
     def block(self, rows: Indices) -> Floats:
         """H[rows, rows]"""
         assert not isinstance(self._factor, ApproximateFactor)
-        eta = self._elimination.eta[rows]
+        eta = self.elimination.eta[rows]
         block = self._factor.inverse_block(rows)
-        block -= np.outer(self._elimination.share * eta, eta)
+        block -= np.outer(self.elimination.share * eta, eta)
         return block
 
     def errors_without(self, rows: Indices) -> Floats:

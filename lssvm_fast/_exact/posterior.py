@@ -10,6 +10,7 @@ of `_sparse/normal_equations.py`: G is their Gram matrix, and φ̃ is φ less th
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -30,19 +31,23 @@ TOL = 1e-10  # of those solves, since the variance is a small difference
 NOT_DEFINITE = "This kernel is not positive definite on the training rows, so the model is no Gaussian process."
 
 
-class Posterior(ABC):
+class _ByBlocks:
+    """New rows are taken a block at a time."""
+
     def __init__(self, kernel: Kernel, values_per_row: int, budget: Budget) -> None:
         self.kernel = kernel
         self._height = max(int(min(BLOCK_VALUES, BLOCK_SHARE * budget.left / 8) / values_per_row), LEAST_BLOCK_ROWS)
-
-    @abstractmethod
-    def _variances(self, X: Rows) -> Floats: ...
 
     def prior(self, X: Rows) -> Floats:
         return self.kernel.operator(X, brief=True).diagonal
 
     def _by_blocks(self, function: Callable[[Rows], Floats], X: Rows) -> Floats:
         return np.concatenate([function(X[top : top + self._height]) for top in range(0, X.shape[0], self._height)])
+
+
+class Posterior(_ByBlocks, ABC):
+    @abstractmethod
+    def _variances(self, X: Rows) -> Floats: ...
 
     def variances(self, X: Rows) -> Floats:
         return np.maximum(self._by_blocks(self._variances, X), 0)
@@ -54,12 +59,7 @@ class WholePosterior(Posterior):
     def __init__(self, kernel: Kernel, rows: Rows, ridge: Floats, bias: str, budget: Budget) -> None:
         super().__init__(kernel, sum(rows.shape), budget)
         self._operator = operator = kernel.operator(rows)
-
-        def build() -> SymmetricMatrix:
-            Z = operator.matrix()
-            Z.add_diagonal(ridge)
-            return Z
-
+        build = partial(operator.with_ridge, ridge)
         factor = shifted_cholesky(build, np.abs(operator.diagonal), (operator.size * shift for shift in SHIFTS))
         if factor is None:
             raise np.linalg.LinAlgError(NOT_DEFINITE)
@@ -111,7 +111,7 @@ class FeaturePosterior(Posterior):
         return self.of_features(dense(self.kernel.operator(X, brief=True).linear_rows()))
 
 
-class SparsePosterior(FeaturePosterior):
+class SparsePosterior(_ByBlocks):
     """A sparse LS-SVM is the process of its vectors' span, which is sure of itself far from them.
 
     So what the vectors leave unexplained of k(x, x) is added, in the scale of the targets' `spreads`. `noise` is the
@@ -133,7 +133,8 @@ class SparsePosterior(FeaturePosterior):
         spreads: Floats,
     ) -> None:
         sums = Sums(SymmetricMatrix.from_array(gram), feature_sums[None], np.empty(0), 0.0, weight)
-        super().__init__(kernel, sums, C, bias, budget)
+        super().__init__(kernel, 2 * len(gram), budget)
+        self._within_span = FeaturePosterior(kernel, sums, C, bias, budget)
         self._operator = kernel.operator(vectors)
         self._whitener = whitener_of(self._operator)
         self._scales = noise * np.sqrt(C)
@@ -142,7 +143,7 @@ class SparsePosterior(FeaturePosterior):
     def _deviations(self, X: Rows) -> Floats:
         features = features_of(X, self._operator, self._whitener)
         outside = np.sqrt(np.maximum(self.prior(X) - features.squared_norms(), 0))
-        inside = np.sqrt(self.of_features(features.to_array()))
+        inside = np.sqrt(self._within_span.of_features(features.to_array()))
         return np.hypot(np.outer(inside, self._scales), np.outer(outside, self._outer_scales))
 
     def deviations(self, X: Rows) -> Floats:

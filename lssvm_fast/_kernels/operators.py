@@ -110,6 +110,12 @@ class KernelOperator(ABC):
         """K, or K[index, index]."""
         return self.tiled(single).matrix(index)
 
+    def with_ridge(self, ridge: Floats, single: bool = False, index: Indices | None = None) -> SymmetricMatrix:
+        """That plus diag(ridge)."""
+        Z = self.matrix(single, index)
+        Z.add_diagonal(ridge)
+        return Z
+
     def fill(self, matrix: Matrix, index: Indices, left: int) -> None:
         """Write K[:, index] into the matrix's columns from `left` on."""
         self.tiled(matrix.single).fill(matrix, None, index, left)

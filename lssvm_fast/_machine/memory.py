@@ -3,26 +3,21 @@
 import multiprocessing
 import os
 import re
-import resource
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from multiprocessing.dummy import DummyProcess
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 from lssvm_fast import _core
+from lssvm_fast._machine.system import address_space, cgroup_limits
 from lssvm_fast._machine.threads import ThreadLimit, thread_count
 from lssvm_fast._validation import check_number
 
 MEGABYTE = 2**20
-MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# Past memory.high the process is not killed, but it is slowed to a crawl.
-LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 RECOUNT_SECONDS = 5  # counting processes takes milliseconds, and a pool's size seldom changes
 
 THREAD_STACK = 2**17  # bytes of its stack and its heap that any thread touches
@@ -31,37 +26,14 @@ SCRATCH_SHARE = 1 / 8  # of a budget, at most, goes to further threads
 TIGHT_SHARE = 1 / 4  # a job that needs less has room for freed memory, and is quicker for reusing it
 
 
-def _read(file: Path) -> str:
-    return file.read_text() if os.access(file, os.R_OK) else ""
-
-
-def _cgroup_limits() -> Iterator[int]:
-    for line in _read(MEMBERSHIP).splitlines():
-        _, controllers, name = line.split(":", 2)  # version 2 has one line, with no controllers
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        group = Path(name.lstrip("/"))
-        for ancestor in (group, *group.parents):  # a batch scheduler sets its limit on one of these
-            folder = CGROUPS / controllers / ancestor
-            texts = [_read(folder / file).strip() for file in LIMIT_FILES]
-            # In version 1, this also tells of ancestors that a container cannot see.
-            texts += re.findall(r"^hierarchical_memory_limit (\d+)", _read(folder / "memory.stat"), re.MULTILINE)
-            yield from (int(text) for text in texts if text.isdecimal())
-
-
 @cache
 def _machine_memory() -> int:
-    return min([psutil.virtual_memory().total, *_cgroup_limits()])
-
-
-def _address_space() -> float:
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return float("inf") if limit == resource.RLIM_INFINITY else limit
+    return min([psutil.virtual_memory().total, *cgroup_limits()])
 
 
 def usable_memory() -> float:
     """Bytes that the process may use. Not what is free now, since plans must not depend on the moment."""
-    return min(_address_space(), _machine_memory())
+    return min(address_space(), _machine_memory())
 
 
 def _command(process: psutil.Process) -> str | None:
@@ -111,7 +83,7 @@ class Budget(NamedTuple):
     def of(max_memory: Any) -> "Budget":
         """From a `max_memory` parameter."""
         if isinstance(max_memory, str) and max_memory == "auto":
-            return Budget(min(_address_space(), _machine_memory() / _workers()) / 2)
+            return Budget(min(address_space(), _machine_memory() / _workers()) / 2)
         megabytes = check_number(max_memory, 'max_memory, unless "auto",', 0, finite=False)
         return Budget(min(megabytes * MEGABYTE, usable_memory()))
 

@@ -4,19 +4,17 @@ The settings are OpenMP's, since that is what users and joblib set, but no OpenM
 is never changed: it belongs to the whole process, so no thread can borrow it safely.
 """
 
-import ctypes
 import os
 from importlib.metadata import version
 
-import joblib
 import numpy as np
 import psutil
 import threadpoolctl
 
 from lssvm_fast import _core
+from lssvm_fast._machine.system import after_each_fork, allowed_cpu_count, cpus_before_pinning
 
 MOST_THREADS = 1024
-PINNING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")
 
 thread_count = _core.get_thread_count
 
@@ -57,40 +55,15 @@ def _count_in(variable: str) -> int | None:
     return min(int(first), MOST_THREADS) if first.isdecimal() and int(first) > 0 else None
 
 
-def _cpus_before_pinning() -> set[int]:
-    """When asked to pin its threads, OpenMP pins the one that loads it to one core. Its places are the CPUs it had."""
-    cpus: set[int] = set()
-    if not hasattr(os, "sched_setaffinity") or not any(name in os.environ for name in PINNING_VARIABLES):
-        return cpus
-    for library in threadpoolctl.ThreadpoolController().select(internal_api="openmp").lib_controllers:
-        for place in range(library.dynlib.omp_get_num_places()):
-            ids = (ctypes.c_int * library.dynlib.omp_get_place_num_procs(place))()
-            library.dynlib.omp_get_place_proc_ids(place, ids)
-            cpus.update(ids)
-    return cpus
-
-
-def _allowed_cpu_count(unpinned: set[int]) -> int:
-    """joblib knows of containers' quotas, and of the calling thread's affinity."""
-    if not unpinned:
-        return int(joblib.cpu_count())
-    pinned = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, unpinned)
-    try:
-        return int(joblib.cpu_count())
-    finally:
-        os.sched_setaffinity(0, pinned)
-
-
 def _set_up() -> None:
-    unpinned = _cpus_before_pinning()
+    unpinned = cpus_before_pinning()
     _core.place_helpers(np.array(sorted(unpinned), np.intp))
     # Two threads on one core share its vector units, and gain nothing.
-    cores = min(_allowed_cpu_count(unpinned), psutil.cpu_count(logical=False) or MOST_THREADS)
+    cores = min(allowed_cpu_count(unpinned), psutil.cpu_count(logical=False) or MOST_THREADS)
     highest = _count_in("OMP_THREAD_LIMIT") or MOST_THREADS
     _core.set_process_threads(_count_in("OMP_NUM_THREADS") or cores, highest)
-    # A forked child is nearly always one worker among several.
-    os.register_at_fork(after_in_child=lambda: _core.set_process_threads(1, highest))
+    after_each_fork(_core.empty_the_pool)
+    after_each_fork(lambda: _core.set_process_threads(1, highest))  # a child is nearly always one worker among several
     threadpoolctl.register(_Controller)
 
 

@@ -47,10 +47,10 @@ class Sums:
         dots, targets = self.dots + other.dots, self.targets + other.targets
         return Sums(gram, dots, targets, self.squares + other.squares, self.weight + other.weight)
 
-    def __neg__(self) -> "Sums":
-        gram = self.gram.copy()
+    def __sub__(self, other: "Sums") -> "Sums":
+        gram = other.gram.copy()
         gram.scale(-1)
-        return Sums(gram, -self.dots, -self.targets, -self.squares, -self.weight)
+        return self + Sums(gram, -other.dots, -other.targets, -other.squares, -other.weight)
 
 
 def features_of(X: Rows, operator: KernelOperator, whitener: Cholesky | None) -> Matrix:

@@ -30,6 +30,12 @@ class HeldOut:
     is_taught: Any = None  # with classes and folds: whether each output's model had seen the row's class
     rounding: float = 0.0  # about the relative residual that float64 would leave in the model on all rows
 
+    @staticmethod
+    def of_some(sample: Sample, outputs: Floats) -> "HeldOut":
+        """Where the folds test only some of the rows, and perhaps more than a rare class's share."""
+        rows = sample.tested_rows
+        return HeldOut(rows, outputs, sample.votes[rows] * sample.class_factors(rows), is_taught=sample.is_taught)
+
     def segments(self, folds: list[Fold] | None, most: int) -> Indices:
         """For each output, a number below `most` that is the same throughout a fold, and for all of a row's outputs."""
         if folds is None:

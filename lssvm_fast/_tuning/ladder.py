@@ -120,7 +120,8 @@ def ladder_for(sample: Sample, space: Space, settings: Settings, has_many_trials
 
 def ladder_for_grid(sample: Sample, kernel: Kernel, settings: Settings, has_many_trials: bool) -> Ladder:
     """For any number of given Cs, at kernels of this family. It has one rung."""
-    return ladder_for(sample, Space(kernel, Cs=[1.0, 10.0], kernels=[kernel]), settings, has_many_trials)
+    any_grid = Space(kernel, Cs=[1.0, 10.0], kernels=[kernel])  # the ladder depends only on there being several Cs
+    return ladder_for(sample, any_grid, settings, has_many_trials)
 
 
 def climb(ladder: Ladder, space: Space, job: Job, leads: list[Lead | None] | None = None) -> Search:

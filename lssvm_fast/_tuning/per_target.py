@@ -42,7 +42,8 @@ def _at_kernel(ladder: Ladder, family: Kernel, multiple: float, given_Cs: list[f
     Cs = given_Cs or sample.C_at(log_Cs, validator.diagonal_size(kernel)).tolist()
 
     trials: list[Trial] = []
-    chosen, best_scores = np.full((2, len(sample.targets)), -np.inf)
+    chosen = np.zeros(len(sample.targets))  # each target's C; 0 until a trial succeeds
+    best_scores = np.full(len(sample.targets), -np.inf)
     for C, log_C in zip(Cs, log_Cs, strict=True):
         if log_C > USUAL_HIGH[0] and chosen.max() < trials[-1].C:
             break
@@ -57,7 +58,7 @@ def _at_kernel(ladder: Ladder, family: Kernel, multiple: float, given_Cs: list[f
             trial.error, trial.is_exact = float(errors.mean()), held.is_exact
             trial.score = criterion.score(sample, held, trial.error)
             scores = _scores(sample, held, criterion, errors)
-            gains = (scores > best_scores) | (chosen < 0)
+            gains = (scores > best_scores) | (chosen == 0)
             chosen[gains], best_scores[gains] = C, scores[gains]
 
     best = min(trials, key=lambda trial: trial.loss)

@@ -41,7 +41,7 @@ class FeatureFolds:
             """None where solving for the fold's own rows is less work."""
             if fold.train is None and len(fold.test) <= features.shape[1]:
                 return None
-            trained = sums + -sums_of(fold.test) if fold.train is None else sums_of(fold.train)
+            trained = sums - sums_of(fold.test) if fold.train is None else sums_of(fold.train)
             return RidgePath(trained, features[fold.test], bias)
 
         self._folds = [(fold.test, own_path(fold)) for fold in sample.folds or ()]

@@ -63,8 +63,5 @@ class Refits(Validator):
 
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         assert self.sample.folds is not None
-        rows = self.sample.tested_rows
         outputs = np.hstack([self._outputs(fold, kernel, C) for fold in self.sample.folds])
-        return HeldOut(
-            rows, outputs, self.sample.votes[rows] * self.sample.class_factors(rows), is_taught=self.sample.is_taught
-        )
+        return HeldOut.of_some(self.sample, outputs)

@@ -52,13 +52,16 @@ class Space(NamedTuple):
     learns_gammas: bool = False  # the base first gets a gamma for each feature, from the evidence
 
     @property
+    def C_choices(self) -> list[float | None]:
+        return [*self.Cs] if self.Cs else [None]
+
+    @property
     def cells(self) -> list[tuple[Kernel | None, float | None]]:
         """One search runs for each. None leaves that axis free."""
         kernels: list[Kernel | None] = [None] if self.base.gamma_shapes_it else [self.base]
         if self.kernels and self.base.uses_gamma:
             kernels = [*self.kernels]
-        Cs: list[float | None] = [*self.Cs] if self.Cs else [None]
-        return list(product(kernels, Cs))
+        return list(product(kernels, self.C_choices))
 
     @property
     def is_grid(self) -> bool:
@@ -179,8 +182,7 @@ class Search:
     def explore_C(self, trial: Trial) -> None:
         """At the kernel of another search's trial."""
         kernel = trial.family if math.isnan(trial.multiple) else None
-        Cs: list[float | None] = [*self.space.Cs] if self.space.Cs else [None]
-        for C in Cs:
+        for C in self.space.C_choices:
             self._best_at_kernel(trial.position, kernel, C)
 
     def confirms(self, other: "Search", least_share: float) -> bool:

@@ -34,17 +34,13 @@ PARTS = 5  # of the draw, some of which are held out in turn
 ENOUGH_HELD = 2000  # rows, which give a 90% quantile to under one percent
 MOST_HELD = 8000
 LEAST_HELD = 100
+THINNED_FROM = 1.5  # times its share of the held rows. Whole groups seldom add up to just that, and are kept whole
 LEAST_DRAWN = 2 * PARTS * ENOUGH_HELD
 DRAW_COPIES = 4  # in order, the distinct rows, a fold's training rows, and a smaller sample
 
 MOST_RANDOM_VECTORS = 384
 ROWS_PER_RANDOM_VECTOR, LEAST_ROUGH_ROWS = 10, 3000  # at which the errors are a tenth above those on endless rows
 SUMMED_ROWS = 1024  # at a time
-
-
-def _as_held_out(sample: Sample, outputs: Floats) -> HeldOut:
-    rows = sample.tested_rows
-    return HeldOut(rows, outputs, sample.votes[rows] * sample.class_factors(rows), is_taught=sample.is_taught)
 
 
 @dataclass
@@ -64,7 +60,7 @@ class _RandomVectors(Validator):
             )
 
         outputs, _ = self._once(kernel, "folds", build).outputs_and_residuals(C)
-        return _as_held_out(sample, targets.restored(outputs))
+        return HeldOut.of_some(sample, targets.restored(outputs))
 
 
 @dataclass
@@ -99,7 +95,7 @@ class _ChosenVectors(Validator):
 
     def held_out(self, kernel: Kernel, C: float, may_be_rough: bool = False) -> HeldOut:
         paths = self._once(kernel, "paths", lambda: [self._path(kernel, fold) for fold in self.sample.folds or ()])
-        return _as_held_out(
+        return HeldOut.of_some(
             self.sample, self.trainer.normalized.restored(np.hstack([path.outputs(C) for path in paths]))
         )
 
@@ -117,7 +113,7 @@ class _AllRows(Validator):
         normalized = self.trainer.normalized
         targets = normalized.applied(self.sample.targets[:, self.sample.tested_rows])
         errors = self.path.one_out_errors(C, targets - self.path.outputs(C), self.own_weights)
-        return _as_held_out(self.sample, normalized.restored(targets - errors))
+        return HeldOut.of_some(self.sample, normalized.restored(targets - errors))
 
 
 class SparseChoice(NamedTuple):
@@ -146,7 +142,7 @@ def _held_folds(sample: Sample, most_rows: int) -> list[Fold]:
     def thinned(fold: Fold) -> Fold:
         return Fold(fold.test[evenly_spaced(most_tested, len(fold.test))], fold.training_rows(sample.size))
 
-    return [thinned(fold) if len(fold.test) > 1.5 * most_tested else fold for fold in folds]
+    return [thinned(fold) if len(fold.test) > THINNED_FROM * most_tested else fold for fold in folds]
 
 
 def tune_sparse(trainer: Trainer, merged: Merged, spaces: list[Space], job: Job) -> SparseChoice:

@@ -6,8 +6,6 @@ so a job never waits for a thread that has not begun, and its result does not de
 OpenMP would wait for every thread, and spin while it waits. Just after a BLAS call, whose own threads also spin, that
 made short fits up to 30 times slower.
 """
-import os
-
 from lssvm_fast._loops.runtime.arrays cimport positions
 from lssvm_fast._loops.runtime.lssvm_fast_threads cimport thread_count
 from lssvm_fast._loops.runtime.signals cimport (
@@ -49,13 +47,13 @@ cdef Pool pool
 cdef object kept_cpus
 
 
-def _empty_the_pool():
+def empty_the_pool():
+    """At the start, and in a forked child, since threads do not survive a fork."""
     pool.in_use = pool.helpers = pool.sleeping = pool.open_shares = 0
     make_bed(&pool.bed)
 
 
-_empty_the_pool()
-os.register_at_fork(after_in_child=_empty_the_pool)  # threads do not survive a fork
+empty_the_pool()
 
 
 def place_helpers(cpus):

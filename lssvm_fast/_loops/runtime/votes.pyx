@@ -4,6 +4,8 @@ The pair of classes i < j decides by sums[i, j − 1] + sums[j, i] + its interce
 """
 import numpy as np
 
+from libc.float cimport DBL_MIN
+
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
@@ -93,7 +95,7 @@ def count_votes(sums, intercepts, bint with_confidence):
 
     These are scikit-learn's rules. In its scores an exact 0 goes to the first class, and in its plain vote it does not.
     """
-    votes, confidence = tally(sums, intercepts, None, -5e-324 if with_confidence else 0)  # the number just below 0
+    votes, confidence = tally(sums, intercepts, None, -DBL_MIN if with_confidence else 0)  # tasks have no subnormals
     return votes + confidence / (3 * (np.abs(confidence) + 1)) if with_confidence else votes
 
 

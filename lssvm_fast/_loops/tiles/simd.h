@@ -1,4 +1,5 @@
-/* The vector type of one build of vector_code.pyx, and the operations on it that Cython has no syntax for. */
+/* The vector type of one build of vector_code.pyx, and the operations on it that Cython has no syntax for.
+   a * b + c is a fused multiply-add wherever the CPU has one, by -ffp-contract=fast. */
 #include <stdint.h>
 
 #if REAL_BITS == 32
@@ -7,12 +8,14 @@ typedef uint32_t real_bits;
 #define MANTISSA_BITS 23
 #define EXPONENT_BIAS 127
 #define INTRINSIC(name) name##_ps
+#define NEON(name) name##_f32
 #else
 typedef double real;
 typedef uint64_t real_bits;
 #define MANTISSA_BITS 52
 #define EXPONENT_BIAS 1023
 #define INTRINSIC(name) name##_pd
+#define NEON(name) name##_f64
 #endif
 
 /* STRIPS x 4 accumulators, and their operands, fit in the registers. */
@@ -84,10 +87,15 @@ static inline vec if_greater(vec a, vec b, vec x, vec y) {
 }
 #define larger(a, b) if_greater(a, b, a, b)
 #define smaller(a, b) if_greater(b, a, a, b)
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#define square_root NEON(vsqrtq)
+#else
 static inline vec square_root(vec a) {
     for (int lane = 0; lane < LANES; lane++) a[lane] = __builtin_sqrt(a[lane]);
     return a;
 }
+#endif
 #endif
 static inline real largest_lane(vec a) {
     for (int left = LANES; left > 1; left /= 2) a = larger(zip_high(a, a), zip_low(a, a));

@@ -34,7 +34,9 @@ add_project_arguments(
 )
 if host_machine.system() == 'windows' and cc.get_id() == 'gcc'
   # GCC does not align the Windows stack for AVX. Linked statically, the wheel needs none of MinGW's DLLs.
-  add_project_arguments('-Wa,-muse-unaligned-vector-move', language: 'c')
+  unaligned = cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move')
+  assert(unaligned.length() == 1, 'lssvm_fast needs a MinGW-w64 with binutils 2.38 or later.')
+  add_project_arguments(unaligned, language: 'c')
   add_project_link_arguments('-static', language: 'c')
 endif
 add_project_arguments(

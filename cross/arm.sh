@@ -20,5 +20,7 @@ if [ $# -gt 0 ]; then
   run_tests "$@"
 else
   # QEMU's arithmetic is some hundred times slower, so the tests on thousands of rows are left out.
-  run_tests tests/test_{cg,flr,smo,kernels,linalg,sparse_factor,lssvmlab,svm}.py -k 'not (block_sizes or a_hard_system)'
+  run_tests tests/test_{cg,flr,smo,kernels,linalg,lssvmlab}.py -k 'not block_sizes' \
+    tests/test_sparse_factor.py::test_it_is_vecchias_approximation \
+    tests/test_svm.py::test_{gives_libsvms_model,votes_follow_scikit_learn}
 fi

@@ -78,7 +78,8 @@ def _converted(values: Any, name: str, **options: Any) -> Any:
         if bad:
             raise ValueError(
                 f"{name} must hold finite numbers, but these columns have text, dates, NaN or infinity: "
-                f"{', '.join(bad[:10])}. Encode or impute them first."
+                f"{', '.join(bad[:10])}. Encode or impute them first, "
+                "or use AutoLSSVMRegressor or AutoLSSVMClassifier."
             ) from None
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{name} is not valid: {error}") from None
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,9 @@ def python(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def svmutil():
+    """LIBSVM's own Python interface. Apple's compiler cannot build it."""
+    return pytest.importorskip("libsvm.svmutil") if sys.platform == "darwin" else import_module("libsvm.svmutil")

@@ -217,6 +217,35 @@ def test_ordered_columns_keep_their_order(kind, make_column):
     plot.interval(model, X, k, Figure().subplots())
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda value: f"${value:,.2f}",
+        lambda value: f"{value:.2f} %",
+        lambda value: f"{value:.2f}".replace(".", ","),
+        lambda value: f"{value:,.2f} €".translate(str.maketrans(",.", ".,")),
+    ],
+)
+def test_amounts_as_files_write_them(write):
+    X, y, _ = problem(80, 1)
+    amounts = np.exp(3 * X + 2).round(2)  # a few have a separator of thousands
+    texts = [[write(value)] for value in amounts[:, 0]]
+    assert_array_equal(
+        AutoLSSVMRegressor().fit(texts, y).predict(texts), AutoLSSVMRegressor().fit(amounts, y).predict(amounts)
+    )
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M:%S", "%d.%m.%Y %H:%M"])
+def test_dates_as_files_write_them(form):
+    times, y = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=80, freq="30h")}), np.sin(np.arange(80) / 9)
+    texts = times.assign(t=times.t.dt.strftime(form))
+    model = AutoLSSVMRegressor().fit(texts, y)
+    assert model.feature_kinds_ == ["time"]
+    assert_allclose(model.predict(texts), model.predict(times))
+    with pytest.warns(UserWarning, match="'t'.*day or the month"):
+        AutoLSSVMRegressor().fit(texts[:9], y[:9])
+
+
 def test_the_same_hour_each_day_is_no_feature():
     X = pd.DataFrame({"t": pd.date_range("2014-06-01 08:00", periods=200)})
     model = AutoLSSVMRegressor().fit(X, np.arange(200) / 50 + 0.3 * problem(200)[2])

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.svm
-from libsvm import svmutil
 from models import ESTIMATORS, fitted, outputs, quick, target_for
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from oracles import KERNELS, dense, gram, model_gram, problem, thirds, variants
@@ -182,7 +181,7 @@ def test_compressed_members_are_refused(path):
 
 @pytest.mark.parametrize("make", ESTIMATORS)
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
-def test_libsvm_predicts_the_same(make, kernel, path):
+def test_libsvm_predicts_the_same(svmutil, make, kernel, path):
     model, rows = quick(make, kernel=kernel, gamma=0.3, coef0=0.5, nu=0.7), X * (np.abs(X) > 0.3)
     export_libsvm(model.fit(rows, np.where(signs > 0, 7, -2)), path)
     labels, _, values = svmutil.svm_predict([], (rows + 0.1).tolist(), svmutil.svm_load_model(str(path)), "-q")
@@ -192,7 +191,7 @@ def test_libsvm_predicts_the_same(make, kernel, path):
 
 @pytest.mark.parametrize("make", [make for make in ESTIMATORS if make is not lssvm_fast.OneClassSVM])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_libsvm_predicts_the_same_far_from_the_origin(make, classes, path):
+def test_libsvm_predicts_the_same_far_from_the_origin(svmutil, make, classes, path):
     rows = X + np.eye(X.shape[1])[0] * 1.7e9
     target = thirds(y) if classes == 3 and make is SVC else signs  # svmutil overruns a buffer on more for NuSVC
     export_libsvm(model := quick(make, kernel="linear", nu=0.7).fit(rows, target), path)
@@ -201,14 +200,14 @@ def test_libsvm_predicts_the_same_far_from_the_origin(make, classes, path):
 
 
 @pytest.mark.parametrize("make", [SVC, LSSVMClassifier])
-def test_libsvm_breaks_a_tie_the_same_way(make, path):
+def test_libsvm_breaks_a_tie_the_same_way(svmutil, make, path):
     model = make(kernel="linear").fit([[-1.0], [1.0]], [3, 8])
     assert model.decision_function([[0.0]]) == 0
     export_libsvm(model, path)
     assert svmutil.svm_predict([], [[0.0]], svmutil.svm_load_model(str(path)), "-q")[0] == model.predict([[0.0]])
 
 
-def test_libsvm_gives_a_tuned_classifiers_probabilities(path):
+def test_libsvm_gives_a_tuned_classifiers_probabilities(svmutil, path):
     export_libsvm(model := lssvm_fast.LSSVMClassifierCV(gamma="scale").fit(X, signs), path)
     chances = svmutil.svm_predict([], X.tolist(), svmutil.svm_load_model(str(path)), "-q -b 1")[2]
     assert_allclose(np.fliplr(chances), model.predict_proba(X), atol=1e-6)
@@ -258,7 +257,7 @@ def test_saving_may_write_only_where_open_may(python):
 
 
 @pytest.mark.parametrize("kernel", ["sigmoid", "precomputed"])
-def test_libsvm_reads_many_classes(kernel, path):
+def test_libsvm_reads_many_classes(svmutil, kernel, path):
     rows = gram(X, X) if kernel == "precomputed" else sparse.csr_array(X)
     export_libsvm(model := SVC(kernel=kernel, decision_function_shape="ovo").fit(rows, thirds(y)), path)
     nodes = [dict(enumerate(row, 1)) | ({0: 1} if kernel == "precomputed" else {}) for row in dense(rows)]

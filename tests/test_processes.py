@@ -1,6 +1,6 @@
 """Ctrl-C, forks and worker processes."""
 
-import os
+import sys
 
 import numpy as np
 import pytest
@@ -123,8 +123,8 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_in_a_new_process(python, name):
-    if name != "interrupts" and os.name != "posix":
-        pytest.skip("needs fork, or a timer's signal")
+    if name != "interrupts" and sys.platform != "linux":
+        pytest.skip("needs a safe fork, or a timer's signal")
     script, printed = SCRIPTS[name]
     assert python("-c", script).strip() == printed
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import gram, problem, thirds
 from scipy import optimize, sparse
@@ -21,7 +20,7 @@ def labelled(rows, classes, seed=0, features=4):
     return X, (signs > 0).astype(int) if classes == 2 else thirds(y)
 
 
-def libsvm_chances(model, X):
+def libsvm_chances(svmutil, model, X):
     chances = np.array(svmutil.svm_predict([0] * len(X), X.tolist(), model, "-b 1 -q")[2])
     return chances[:, np.argsort(model.get_labels())]
 
@@ -70,10 +69,10 @@ def test_the_sigmoid_is_that_of_cold_folds(rows, features):
         (NuSVC(nu=0.4), "-s 1 -n 0.4"),
     ],
 )
-def test_log_loss_is_as_low_as_libsvms(classes, model, options):
+def test_log_loss_is_as_low_as_libsvms(svmutil, classes, model, options):
     (X, y), (X_new, y_new) = labelled(1200, classes), labelled(2000, classes, 1)
     ours = model.set_params(probability=True, gamma=0.25).fit(X, y).predict_proba(X_new)
-    theirs = libsvm_chances(svmutil.svm_train(y.tolist(), X.tolist(), f"-b 1 -q -g 0.25 {options}"), X_new)
+    theirs = libsvm_chances(svmutil, svmutil.svm_train(y.tolist(), X.tolist(), f"-b 1 -q -g 0.25 {options}"), X_new)
     assert log_loss(y_new, ours) < 1.03 * log_loss(y_new, theirs)
 
 
@@ -110,7 +109,7 @@ def test_any_way_to_the_same_model_gives_the_same_probabilities(make, classes):
 @both
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(("kernel", "offset"), [("rbf", 0), ("linear", 1e4)])
-def test_files_keep_the_probabilities(make, classes, kernel, offset, tmp_path):
+def test_files_keep_the_probabilities(svmutil, make, classes, kernel, offset, tmp_path):
     X, y = labelled(200, classes)
     X += offset
     model = make(kernel=kernel, probability=True).fit(X, y, 1 + y)
@@ -118,7 +117,7 @@ def test_files_keep_the_probabilities(make, classes, kernel, offset, tmp_path):
     export_libsvm(model, tmp_path / "theirs")
     assert_array_equal(load(tmp_path / "ours").predict_proba(X), model.predict_proba(X))
     exported = svmutil.svm_load_model(str(tmp_path / "theirs"))
-    assert_allclose(libsvm_chances(exported, X), model.predict_proba(X), atol=1e-6)
+    assert_allclose(libsvm_chances(svmutil, exported, X), model.predict_proba(X), atol=1e-6)
 
 
 def test_without_it_there_are_no_probabilities():

@@ -63,6 +63,8 @@ def _from_version_3(state: State, kind: str) -> None:
         state["_is_multilabel"] = False
     if is_fitted and kind in ("AutoLSSVMClassifier", "AutoLSSVMRegressor"):
         state["_scores"] = []
+        if state["_encodings"] is not None:  # each kind had one notation, of the same name
+            state["_encodings"] = [own | {"notation": own["kind"]} for own in state["_encodings"]]
     if is_fitted and kind == "AutoLSSVMClassifier":
         state |= {"svc_": None, "svc_weight_": 0.0}
 

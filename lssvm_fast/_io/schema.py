@@ -27,7 +27,7 @@ from lssvm_fast._estimators import (
 )
 from lssvm_fast._kernels import KERNEL_NAMES, Pairwise, takes_matrix
 from lssvm_fast._linalg import BIASES
-from lssvm_fast._tables import KINDS, POWERS
+from lssvm_fast._tables import KINDS, NOTATIONS, POWERS
 from lssvm_fast._tuning import MOST_REFERENCE_ROWS
 from lssvm_fast._validation import UNLIMITED, check_choice, check_count, check_flag, check_number
 
@@ -195,6 +195,7 @@ def _check_encoding(encoding: dict[str, Any]) -> None:
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("a column's levels are not text")
     if kind in ("number", "time"):
+        check_choice(encoding["notation"], "a column's notation", NOTATIONS)
         _expect("a column's fill", encoding["fill"], ())
         check_flag(encoding["has_gaps"], "a column's gaps")
         for cycle in encoding["cycles"]:

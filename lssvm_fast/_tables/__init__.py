@@ -4,11 +4,13 @@ from lssvm_fast._tables.blending import POWERS, blend_weights, fit_stack, stacke
 from lssvm_fast._tables.columns import Column, columns_of
 from lssvm_fast._tables.encoding import KINDS, Layout, encode, fit_encoding, layout_of
 from lssvm_fast._tables.learning import Candidate, importances_of, learn_kernels
+from lssvm_fast._tables.notations import NOTATIONS
 from lssvm_fast._tables.scores import fit_scores, scored, with_scores
 from lssvm_fast._tables.warps import warped
 
 __all__ = [
     "KINDS",
+    "NOTATIONS",
     "POWERS",
     "Candidate",
     "Column",

@@ -2,7 +2,6 @@
 
 import datetime
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from lssvm_fast._lazy import lazy
+from lssvm_fast._tables.notations import DAY, EPOCH, NOTATIONS
 from lssvm_fast._validation import Floats, Indices
+from lssvm_fast._warn import warn
 
 CATEGORICAL_TYPES = ("category", "Categorical", "Enum")  # how pandas and polars begin those types' names
 MISSING_TYPES = ("NoneType", "NAType", "NaTType")
@@ -21,9 +22,6 @@ MISSING = ""  # the level of a missing value
 TRUTH_VALUES = {"false": "0", "true": "1"}
 MISSING_WORDS = (MISSING, "?", "na", "n/a", "nan", "nat", "none", "null")  # among numbers or times; not among levels
 LEAST_READABLE = 0.9  # of a column's distinct texts. The others are then further words for "missing", such as "-"
-MONTH = re.compile(r"\d{4}-\d\d")
-DAY = datetime.timedelta(days=1)
-EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def _plain(value: Any) -> Any:
@@ -47,21 +45,6 @@ def _level_of(value: Any) -> str:
     return TRUTH_VALUES.get(text.lower(), text)
 
 
-def _read_number(text: str) -> float:
-    number = float(text)
-    if "_" in text or (math.isinf(number) and "inf" not in text.lower()):  # codes such as 1_0 and 12E999
-        raise ValueError(text)
-    return number
-
-
-def _read_days(text: str) -> float:
-    time = datetime.datetime.fromisoformat(f"{text}-01" if MONTH.fullmatch(text) else text)
-    return (time.replace(tzinfo=None) - EPOCH - (time.utcoffset() or 0 * DAY)) / DAY
-
-
-READERS = {"number": _read_number, "time": _read_days}
-
-
 @dataclass
 class Column:
     name: Any  # its name or its number, for messages
@@ -75,38 +58,52 @@ class Column:
         codes = [places.setdefault(_level_of(value), len(places)) for value in self.values]
         return list(places), np.array(codes, np.intp)
 
-    def _read_levels(self, kind: str) -> tuple[Floats, list[str]]:
-        """Each level's value, NaN if it has none; and those that could not be read."""
+    def _read_levels(self, notation: str, most_unreadable: float = math.inf) -> tuple[Floats, list[str]]:
+        """Each level's value, NaN if it has none; and those that could not be read. With too many, it gives up."""
         values, unreadable = np.full(len(self.levels[0]), np.nan), []
         for code, level in enumerate(self.levels[0]):
             try:
-                values[code] = math.nan if level.lower() in MISSING_WORDS else READERS[kind](level)
+                values[code] = math.nan if level.lower() in MISSING_WORDS else NOTATIONS[notation].read(level)
             except ValueError:
                 unreadable.append(level)
+                if len(unreadable) > most_unreadable:
+                    break
         return values, unreadable
 
-    def best_kind(self) -> tuple[str, list[str]]:
-        """With the texts that are then to be taken for missing."""
+    def best_notation(self) -> tuple[str | None, list[str]]:
+        """None for levels. With the texts that are then to be taken for missing."""
         if self.is_categorical:
-            return "level", []
+            return None, []
         if self.values.dtype.kind in "biufmM":
             return "time" if self.values.dtype.kind == "M" else "number", []
-        for kind in READERS:
-            values, unreadable = self._read_levels(kind)
-            readable = np.count_nonzero(~np.isnan(values))
-            if readable >= LEAST_READABLE * (readable + len(unreadable)):
-                return kind, unreadable
-        return "level", []
+        texts = sum(level.lower() not in MISSING_WORDS for level in self.levels[0])
+        most_unreadable = texts - math.ceil(LEAST_READABLE * texts)
+        unreadable = {}
+        for notation in NOTATIONS:
+            unreadable[notation] = self._read_levels(notation, most_unreadable)[1]
+            if not unreadable[notation]:
+                break
+        best = min(unreadable, key=lambda notation: len(unreadable[notation]))
+        if len(unreadable[best]) > most_unreadable:
+            return None, []
+        if best == "day first" and self._read_levels("month first")[1] == unreadable[best]:
+            warn(
+                f"The dates in column {self.name!r} of X could have the day or the month first, so they are taken for "
+                "levels. Convert them to dates first."
+            )
+            return None, []
+        return best, unreadable[best]
 
-    def quantities(self, kind: str, missing_words: list[str]) -> Floats:
+    def quantities(self, notation: str, missing_words: list[str]) -> Floats:
         """NaN where one is missing. Durations are in days, and times in days since 1970."""
+        kind = NOTATIONS[notation].kind
         type_code = self.values.dtype.kind
         if (kind, type_code) == ("time", "M"):
             return (self.values.astype("datetime64[us]") - np.datetime64(EPOCH)) / np.timedelta64(DAY)
         if kind == "number" and type_code in "biufm":
             values = self.values / np.timedelta64(DAY) if type_code == "m" else self.values.astype(float)
         else:
-            of_levels, unreadable = self._read_levels(kind)
+            of_levels, unreadable = self._read_levels(notation)
             if strange := sorted(set(unreadable) - set(missing_words)):
                 raise ValueError(f"Column {self.name!r} of X held {kind}s in the fit, and now has {strange[0]!r}.")
             values = of_levels[self.levels[1]]

@@ -1,7 +1,8 @@
 """Columns as finite features. Each column's encoding is a plain dictionary, so that it can be saved:
 
     kind      "number", "time", "level", or "ignored" if it says nothing
-    fill      of a number or a time: the median, which stands in for a missing value
+    notation  of a number or a time: how any text is read. See notations.py
+    fill      of those: the median, which stands in for a missing value
     has_gaps  of those: whether a 0/1 feature marks the missing values
     words     of those: texts that the fit could not read, and took for missing
     cycles    of a time: the lengths in days of the cycles within which its place is a feature too
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lssvm_fast._tables.columns import Column
+from lssvm_fast._tables.notations import NOTATIONS
 from lssvm_fast._tuning import observations
 from lssvm_fast._validation import Floats, Indices
 
@@ -54,16 +56,17 @@ def _fit_levels(column: Column, weights: Floats) -> Encoding:
 
 
 def _fit_column(column: Column, weights: Floats) -> Encoding:
-    kind, words = column.best_kind()
-    if kind == "level":
+    notation, words = column.best_notation()
+    if notation is None:
         return _fit_levels(column, weights)
-    values, weights = column.quantities(kind, words)[weights > 0], weights[weights > 0]
+    values, weights = column.quantities(notation, words)[weights > 0], weights[weights > 0]
     is_present = ~np.isnan(values)
     present, has_gaps = values[is_present], not is_present.all()
     if not len(present) or (present.min() == present.max() and not has_gaps):
         return {"kind": "ignored"}
     fill = float(np.quantile(present, 0.5, weights=weights[is_present], method="inverted_cdf"))
-    encoding = {"kind": kind, "fill": fill, "has_gaps": has_gaps, "words": words, "cycles": []}
+    kind = NOTATIONS[notation].kind
+    encoding = {"kind": kind, "notation": notation, "fill": fill, "has_gaps": has_gaps, "words": words, "cycles": []}
     if kind == "time":
         spanned = (cycle for cycle in CYCLES if np.ptp(present) >= LEAST_CYCLES * cycle)
         encoding["cycles"] = [cycle for cycle in spanned if np.ptp(_places_in(cycle, present)) > 0]
@@ -99,7 +102,7 @@ def _features(column: Column, encoding: Encoding) -> list[Any]:
         levels, codes = column.levels
         code_of = {level: code for code, level in enumerate(levels)}
         return [codes == code_of.get(level, -1) for level in encoding["levels"]]
-    values = column.quantities(encoding["kind"], encoding["words"])
+    values = column.quantities(encoding["notation"], encoding["words"])
     is_missing = np.isnan(values)
     values = np.where(is_missing, encoding["fill"], values)
     return [values, *(_places_in(cycle, values) for cycle in encoding["cycles"]), *[is_missing] * encoding["has_gaps"]]

@@ -11,9 +11,8 @@ install_tools
 install_requirements x86_64-pc-windows-msvc --extra test pip
 install_wheel win_amd64
 
-# Two things that Wine lacks, and that the tests' libraries need: Windows' clocks, and the DLL from which polars asks for
-# random numbers.
-cp "$root/cross/windows_clock.py" "$site_packages/sitecustomize.py"
+cp "$root/cross/wine_repairs.py" "$site_packages/sitecustomize.py"
+# Wine 8 lacks the DLL from which polars asks for random numbers. This one hands the call to an older function.
 echo 'EXPORTS ProcessPrng = advapi32.SystemFunction036' >"$work/random.def"
 x86_64-w64-mingw32-gcc -shared -o "$work/python/bcryptprimitives.dll" "$work/random.def"
 

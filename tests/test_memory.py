@@ -14,7 +14,7 @@ import pytest
 from models import CLASSES, quick, target_for
 from oracles import gram, problem
 
-from lssvm_fast import LSSVMRegressor
+from lssvm_fast import KernelRidge, LSSVMRegressor
 from lssvm_fast._machine import MEGABYTE, Budget, memory, system, usable_memory
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -122,7 +122,7 @@ def test_a_fit_that_cannot_is_refused_before_it_allocates(python, model, data):
 
 
 DEVIATIONS = """
-from lssvm_fast import LSSVMRegressor
+from lssvm_fast import KernelRidge, LSSVMRegressor
 from oracles import problem
 from resident import rise_during
 
@@ -158,6 +158,7 @@ def test_dropped_models_do_not_pile_up(python):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", gram])
 def test_a_dropped_model_is_freed_at_once(make, kernel):
     X, y, _ = problem(600)
+    kernel = "cosine" if make is KernelRidge and callable(kernel) else kernel  # its callables take single rows
     model = quick(make, kernel=kernel, warm_start=True, Cs=[1], nu=0.8)
     gc.collect()
     gc.disable()

@@ -58,7 +58,7 @@ EXACT = MODEL | {
         "Products of the kernel matrix with a vector, those that check the answer included. For SMO, the entries that "
         "it read count too, n² to a product."
     ),
-    "history_: ndarray of shape (n_iter_,)": (
+    "history_: ndarray of shape (n_steps,)": (
         "The relative residual after each step, ending with `residual_`. SMO knows it only every so many steps, and "
         "repeats the last figure meanwhile."
     ),

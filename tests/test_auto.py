@@ -1,5 +1,6 @@
 """The models that take a raw table."""
 
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,6 +141,79 @@ def test_one_column_of_hundreds_of_levels():
     assert (
         error_of(AutoLSSVMRegressor().fit(X[["code"]], y - np.sin(X.x)), X_new[["code"]], y_new - np.sin(X_new.x)) < 0.5
     )
+
+
+def clicks(rows, effect, seed=0):
+    """Only columns of many levels, with the true chances. `name` says no more than `user` does."""
+    random, effects = np.random.default_rng(seed + 1), effect * np.random.default_rng(0).normal(size=200)
+    users, items = random.integers(0, 200, (2, rows))
+    X = pd.DataFrame({"user": users, "name": users + 7, "item": items}).astype("category")
+    chances = 1 / (1 + np.exp(-effects[users]))
+    return X, random.random(rows) < chances, chances
+
+
+@pytest.mark.parametrize("effect", [0, 2])
+@pytest.mark.parametrize("cv", [None, KFold(5)])
+@pytest.mark.parametrize("columns", [["user"], ["user", "name"], ["user", "item"]])
+def test_a_classifier_of_many_levels_alone_learns_and_does_not_leak(columns, cv, effect):
+    (X, y, _), (X_new, y_new, truth) = clicks(2000, effect), clicks(4000, effect, 1)
+    chances = AutoLSSVMClassifier(cv=cv).fit(X[columns], y).predict_proba(X_new[columns])
+    assert log_loss(y_new, chances) < log_loss(y_new, truth) + (0.08 if effect else 0.01)
+
+
+def test_even_classes_do_not_leak_through_the_callers_folds():
+    (X, y, _), (X_new, y_new, truth) = clicks(3000, 2), clicks(4000, 2, 1)
+    rows = np.sort(np.append(np.flatnonzero(y)[:1000], np.flatnonzero(~y)[:1000]))
+    model = AutoLSSVMClassifier(cv=5).fit(X[["user"]].iloc[rows], y[rows])
+    assert log_loss(y_new, model.predict_proba(X_new[["user"]])) < log_loss(y_new, truth) + 0.08
+
+
+def test_targets_that_are_mostly_zero_do_not_leak():
+    X, y = clicks(3000, 0)[0][["user"]], np.maximum(np.random.default_rng(5).normal(size=3000) - 0.5, 0)
+    assert AutoLSSVMRegressor().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > -0.03
+
+
+def test_a_table_of_counts_gives_the_model_of_its_rows():
+    X, y, _ = clicks(2000, 2)
+    counted = X[["user"]].assign(y=y).astype({"user": int}).value_counts().reset_index().astype({"user": "category"})
+    model = AutoLSSVMClassifier().fit(counted[["user"]], counted.y, counted["count"])
+    expected = AutoLSSVMClassifier().fit(X[["user"]], y).predict_proba(X[["user"]])
+    assert_allclose(model.predict_proba(X[["user"]]), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Id", "row_id", "PassengerId", "id_row", "Unnamed: 0", "index", "", "Serial No."])
+def test_a_numeric_identifier_does_not_give_sorted_classes_away(name):
+    X, y, _ = problem(100, noise=0.5)
+    X, labels = pd.DataFrame(X[y.argsort()]).add_prefix("x"), np.sort(y) > 0
+    model = AutoLSSVMClassifier().fit(X.assign(**{name: np.arange(100)}), labels)
+    assert model.feature_kinds_[-1] == "ignored"
+    assert_allclose(model.predict_proba(X.assign(**{name: 500})), AutoLSSVMClassifier().fit(X, labels).predict_proba(X))
+
+
+def test_only_whole_numbers_with_an_identifiers_name_are_levels():
+    k = np.random.default_rng(0).permutation(60)
+    X = pd.DataFrame({"shop_id": k % 5, "ID": k / 7, "paid": k, "ACID": k, "heat index": k, "id_01": k, "year": k})
+    assert AutoLSSVMRegressor().fit(X, k).feature_kinds_ == ["level"] + ["number"] * 6
+
+
+@pytest.mark.parametrize("codes", [["01", "02", "1.50", "+7", "3"], [f"{code:04}" for code in range(150)]])
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_codes_that_a_file_turns_into_numbers_keep_their_levels(codes, read):
+    X = pd.DataFrame({"code": [*codes, *(f"A{code}" for code in codes)] * 6})
+    X["x"] = problem(len(X))[2] / 100 + np.arange(len(X)) % 7
+    model = AutoLSSVMRegressor().fit(X, np.tile(problem(2 * len(codes))[1], 6))
+    new = X[: len(codes)].assign(x=0)
+    from_file = read(io.StringIO(new.to_csv(index=False)))
+    assert_array_equal(model.predict(from_file), model.predict(new))
+    assert np.ptp(model.predict(new)) > 0.5
+
+
+def test_numbers_that_could_be_either_of_two_codes_are_refused():
+    X = pd.DataFrame({"code": ["1.1", "1.10", "2", "V"] * 10})
+    model = AutoLSSVMRegressor().fit(X, np.arange(40) % 4 + problem(40)[2] / 10)
+    assert model.predict(pd.DataFrame({"code": [2]})) == pytest.approx(2, abs=0.2)
+    with pytest.raises(ValueError, match=r"'code'.*'1\.1' and '1\.10'.*as text"):
+        model.predict(pd.DataFrame({"code": [1.1]}))
 
 
 def test_a_last_class_that_is_copies_of_one_row():

@@ -58,7 +58,7 @@ X, y, _ = problem(2000)
 def fit(model):
     return model.fit(X, y).predict(X)
 
-models = [LSSVMRegressor(), SVR(), SparseLSSVMRegressor(50), LSSVMRegressorCV(1, 1)]
+models = [LSSVMRegressor(), SVR(), SparseLSSVMRegressor(50), LSSVMRegressorCV(1, 1), AutoLSSVMRegressor()]
 expected = list(map(fit, models))
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(np.allclose(pool.map_async(fit, models).get(300), expected, atol=1e-6))

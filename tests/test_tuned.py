@@ -122,6 +122,17 @@ def test_discrete_features_are_replicates_and_not_twins(cv, noise):
     assert_allclose(model.cv_predictions_[0], LSSVMRegressor(2.0, gamma=0.5).fit(X[1:], y[1:]).predict(X[:1])[0])
 
 
+def test_a_class_that_is_weighted_up_gains_no_replicates():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 4, (600, 5))
+    y = (X[:, 0] + random.logistic(size=600) > 3.5).astype(int)
+    weights = 1 + 7 * y
+    expected = LSSVMClassifierCV(class_weight={1: 8}).fit(X, y).predict_proba(X)
+    assert_allclose(LSSVMClassifierCV().fit(X, y, weights).predict_proba(X), expected, atol=1e-6)
+    oversampled = LSSVMClassifierCV().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert_allclose(oversampled.predict_proba(X), expected, atol=1e-6)
+
+
 def test_a_rare_class_survives_the_approximation(monkeypatch):
     monkeypatch.setattr(ladder, "EXACT_ROWS", 300)
     recalls = []

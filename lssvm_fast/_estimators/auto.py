@@ -93,7 +93,8 @@ class AutoLSSVMClassifier(ClassifierMixin, AutoModel):
         if self._stack is None or not suits_svc(merged.sample):
             return
         sample = replace(merged.sample, X=warped(merged.sample.X, self._warps[0]))
-        outputs = [own[merged.first_given_rows()] for own in outputs]
+        firsts = merged.first_given_rows()
+        outputs = [own[firsts] for own in outputs]
         with Progress(self.verbose, "Trying an SVC") as progress:
             self.svc_, self.svc_weight_ = fit_partner(self.estimators_[0], outputs, sample, budget, progress)
 

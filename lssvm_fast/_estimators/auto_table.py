@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,7 @@ from lssvm_fast._machine import MEGABYTE, Budget
 from lssvm_fast._progress import Progress
 from lssvm_fast._tables import (
     Candidate,
+    Column,
     Layout,
     blend_weights,
     columns_of,
@@ -30,7 +31,7 @@ from lssvm_fast._tables import (
     with_scores,
 )
 from lssvm_fast._tuning import Merged, flattery, merging_bytes
-from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_weights
+from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_weights, dense
 
 EXACT_ROWS = 60_000  # distinct ones; with more, an exact fit takes minutes
 SUPPORT = 1000  # of the sparse model that is then fitted
@@ -38,6 +39,15 @@ TOL = 1e-3  # it changed no table's test error in the fourth digit. A direct sol
 
 MOST_SPARSE_COLUMNS = 1000  # a wider sparse matrix is words or the like, which are too rare to be judged one by one
 FEATURE_COPIES = 5  # as they are encoded, the distinct rows, warped, and each model's own
+
+
+class _Table(NamedTuple):
+    """The arguments of a fit, with X encoded."""
+
+    features: Floats
+    y: Any
+    sample_weight: Any
+    groups: Any
 
 
 class AutoModel(Model):
@@ -81,34 +91,33 @@ class AutoModel(Model):
         assert self._encodings is not None
         return with_scores(layout_of(self._encodings), self._scores)
 
-    def _read(
-        self, features: Floats, y: Any, sample_weight: Any, groups: Any, budget: Budget
-    ) -> tuple[TrainingSet, Merged, Budget]:
+    def _read(self, table: _Table, budget: Budget) -> tuple[TrainingSet, Merged, Budget]:
         """With the distinct rows and the memory left. It sets `cv_`, since warps would hide the windows of a series."""
         reader = self._member()
-        data = reader._training_set(features, y, sample_weight)
+        data = reader._training_set(table.features, table.y, table.sample_weight)
         budget = budget.less(merging_bytes(data.size, data.outputs), type(self).__name__, "Raise max_memory.")
-        merged, budget = reader._sample_in_memory(features, y, groups, data, budget)
+        merged, budget = reader._sample_in_memory(table.features, table.y, table.groups, data, budget)
         self.cv_ = reader.cv_
         return data, merged, budget
 
-    def _with_new_scores(self, X: Any, features: Floats, data: TrainingSet, merged: Merged) -> Floats:
+    def _with_new_scores(self, to_score: dict[int, Column], given: _Table, data: TrainingSet, merged: Merged) -> _Table:
         assert self._encodings is not None
-        parts = [features]
-        for number, (column, encoding) in enumerate(zip(columns_of(X)[1], self._encodings, strict=True)):
-            if encoding.get("are_many"):
-                scores, own = fit_scores(column, encoding, data.kept, data.sample_weights, merged)
-                self._scores.append({"column": number} | scores)
-                parts.append(np.zeros((len(features), own.shape[1])))
-                parts[-1][data.kept] = own
-        return np.hstack(parts)
+        self._scores, pieces, scores = fit_scores(to_score, self._encodings, data.kept, data.sample_weights, merged)
+        rows = data.kept[pieces.rows]
+        if len(rows) > data.size:  # never under the caller's folds, which number the rows
+            return _Table(
+                np.hstack([given.features[rows], scores]), np.asarray(dense(given.y))[rows], pieces.weights, None
+            )
+        of_every_row = np.zeros((data.given_rows, scores.shape[1]))
+        of_every_row[rows] = scores
+        return given._replace(features=np.hstack([given.features, of_every_row]))
 
-    def _fit_member(self, candidate: Candidate, rows: int, budget: Budget, features: Floats, *others: Any) -> Any:
+    def _fit_member(self, candidate: Candidate, rows: int, budget: Budget, table: _Table) -> Any:
         member = self._member(kernel=candidate.kernel, gamma=1.0, cv=self.cv_, max_memory=budget.left / MEGABYTE)
         member.set_params(Cs=candidate.Cs, gammas=candidate.gammas, tol=TOL)
         if rows > EXACT_ROWS:  # so few vectors want a smoother kernel
             member.set_params(Cs=None, gammas=None, max_support=SUPPORT)
-        return member.fit(warped(features, candidate.warps), *others)
+        return member.fit(warped(table.features, candidate.warps), table.y, table.sample_weight, table.groups)
 
     def _calibrate(self, outputs: list[Floats], data: TrainingSet, merged: Merged, budget: Budget) -> None:
         """A classifier's last step. `outputs` are the models' held-out ones."""
@@ -118,17 +127,18 @@ class AutoModel(Model):
         self._encodings = fit_encoding(columns, check_weights(sample_weight, size))
         feature_bytes = 8 * FEATURE_COPIES * size * len(self._layout.columns)
         budget = Budget.of(self.max_memory).less(feature_bytes, "Encoding this table", "Raise max_memory.")
-        features = encode(columns_of(X)[1], size, self._encodings)
-        data, merged, left = self._read(features, y, sample_weight, groups, budget)
-        if any(encoding.get("are_many") for encoding in self._encodings):
-            features = self._with_new_scores(X, features, data, merged)
-            del data, merged
-            data, merged, left = self._read(features, y, sample_weight, groups, budget)
+        features, to_score = encode(columns_of(X)[1], size, self._encodings)
+        table = _Table(features, y, sample_weight, groups)
+        data, merged, left = self._read(table, budget)
+        if to_score:
+            table = self._with_new_scores(to_score, table, data, merged)
+            del features, to_score, data, merged
+            data, merged, left = self._read(table, budget)
 
         with Progress(self.verbose, "Learning the kernel") as progress:
             candidates = learn_kernels(merged.sample, self._layout, left, progress)
         rows = merged.sample.size
-        members = [self._fit_member(own, rows, budget, features, y, sample_weight, groups) for own in candidates]
+        members = [self._fit_member(own, rows, budget, table) for own in candidates]
         outputs = [member.cv_predictions_[data.kept].reshape(data.size, -1) for member in members]
         shares = blend_weights([own - data.targets.T for own in outputs], data.weights)
 
@@ -169,11 +179,9 @@ class AutoModel(Model):
         self._note_columns(X, width, reset=False)
         if self._encodings is None:
             return iter([check_rows(X)])
-        features = encode(columns, size, self._encodings)
-        if self._scores:
-            scores_of = {scores["column"]: scores for scores in self._scores}
-            numbered = enumerate(columns_of(X)[1])
-            features = np.hstack([features, *(scored(own, scores_of[i]) for i, own in numbered if i in scores_of)])
+        features, to_score = encode(columns, size, self._encodings)
+        if to_score:
+            features = np.hstack([features, *(scored(to_score[own["column"]], own) for own in self._scores)])
         return (warped(features, warps) for warps in self._warps)
 
     def _blended(self, method: str, X: Any, *arguments: Any) -> Floats:

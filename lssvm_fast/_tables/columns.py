@@ -45,6 +45,17 @@ def _level_of(value: Any) -> str:
     return TRUTH_VALUES.get(text.lower(), text)
 
 
+def _as_number(level: str) -> str:
+    """The level that it would be, if it were read as a number. Whole numbers keep all of their digits."""
+    try:
+        number = NOTATIONS["number"].read(level)
+    except ValueError:
+        return level
+    if not math.isfinite(number):
+        return level
+    return str(int(level)) if level.lstrip("+-").isdigit() else _level_of(number)
+
+
 @dataclass
 class Column:
     name: Any  # its name or its number, for messages
@@ -57,6 +68,22 @@ class Column:
         places: dict[str, int] = {}
         codes = [places.setdefault(_level_of(value), len(places)) for value in self.values]
         return list(places), np.array(codes, np.intp)
+
+    def places_among(self, known: list[str]) -> Indices:
+        """Each row's, or −1. In a file whose codes all look like numbers, a reader will have turned "01" into 1."""
+        levels, codes = self.levels
+        places = {level: [place] for place, level in enumerate(known)}
+        if not any(isinstance(value, str | bytes) for value in self.values):
+            for place, level in enumerate(known):
+                if (number := _as_number(level)) != level:
+                    places.setdefault(number, []).append(place)
+        matches = [places.get(level, [-1]) for level in levels]
+        if several := next((own for own in matches if len(own) > 1), None):
+            raise ValueError(
+                f"Column {self.name!r} of X now holds numbers, which cannot tell its levels {known[several[0]]!r} and "
+                f"{known[several[1]]!r} apart. Read it as text."
+            )
+        return np.array([own[0] for own in matches], np.intp)[codes]
 
     def _read_levels(self, notation: str, most_unreadable: float = math.inf) -> tuple[Floats, list[str]]:
         """Each level's value, NaN if it has none; and those that could not be read. With too many, it gives up."""

@@ -12,6 +12,7 @@
 scikit-learn's encoders would do this too, but their state is private, and could be saved only as a pickle.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -32,6 +33,15 @@ CYCLES = (1.0, 7.0, 365.2425)
 LEAST_CYCLES = 2  # that the times must span, or a place in the cycle says no more than the time does
 CYCLE_DECIMALS = 7  # of a day. Unrounded, the same hour on different days would differ
 FIRST_MONDAY = 4  # days after the start of 1970
+# Whole numbers under such a name are levels. Files are often sorted by y, which their order would then give away. The
+# values alone cannot tell them from a quantity, such as the year.
+IDENTIFIER_NAME = re.compile(
+    r"""(?ix)
+    id | .*[_ .-]id | id[_ .-][a-z].* | (?-i:.*[a-z]I[dD])  # as in user_id, id_user and userId
+    | (row|serial|s[lr]?)[_ .]*(no|num|number)\.? | no\.? | \#
+    | index | rownames | unnamed:[ ]0 |                     # a saved frame's row numbers; polars leaves the name empty
+    """
+)
 
 
 class Layout(NamedTuple):
@@ -59,13 +69,15 @@ def _fit_column(column: Column, weights: Floats) -> Encoding:
     notation, words = column.best_notation()
     if notation is None:
         return _fit_levels(column, weights)
-    values, weights = column.quantities(notation, words)[weights > 0], weights[weights > 0]
+    values = column.quantities(notation, words)[weights > 0]
     is_present = ~np.isnan(values)
     present, has_gaps = values[is_present], not is_present.all()
+    kind = NOTATIONS[notation].kind
+    if kind == "number" and IDENTIFIER_NAME.fullmatch(str(column.name).strip()) and not (present % 1).any():
+        return _fit_levels(column, weights)
     if not len(present) or (present.min() == present.max() and not has_gaps):
         return {"kind": "ignored"}
-    fill = float(np.quantile(present, 0.5, weights=weights[is_present], method="inverted_cdf"))
-    kind = NOTATIONS[notation].kind
+    fill = float(np.quantile(present, 0.5, weights=weights[weights > 0][is_present], method="inverted_cdf"))
     encoding = {"kind": kind, "notation": notation, "fill": fill, "has_gaps": has_gaps, "words": words, "cycles": []}
     if kind == "time":
         spanned = (cycle for cycle in CYCLES if np.ptp(present) >= LEAST_CYCLES * cycle)
@@ -99,18 +111,22 @@ def _features(column: Column, encoding: Encoding) -> list[Any]:
     if encoding["kind"] == "ignored":
         return []
     if encoding["kind"] == "level":
-        levels, codes = column.levels
-        code_of = {level: code for code, level in enumerate(levels)}
-        return [codes == code_of.get(level, -1) for level in encoding["levels"]]
+        places = column.places_among(encoding["levels"])
+        return [places == place for place in range(len(encoding["levels"]))]
     values = column.quantities(encoding["notation"], encoding["words"])
     is_missing = np.isnan(values)
     values = np.where(is_missing, encoding["fill"], values)
     return [values, *(_places_in(cycle, values) for cycle in encoding["cycles"]), *[is_missing] * encoding["has_gaps"]]
 
 
-def encode(columns: Iterable[Column], rows: int, encodings: list[Encoding]) -> Floats:
+def encode(columns: Iterable[Column], rows: int, encodings: list[Encoding]) -> tuple[Floats, dict[int, Column]]:
+    """With the columns that are still to be scored, by their numbers."""
     features = np.zeros((rows, max(sum(map(_width, encodings)), 1)), order="F")
-    every_feature = (own for pair in zip(columns, encodings, strict=True) for own in _features(*pair))
-    for number, values in enumerate(every_feature):
-        features[:, number] = values
-    return np.ascontiguousarray(features)
+    filled, to_score = 0, {}
+    for number, (column, encoding) in enumerate(zip(columns, encodings, strict=True)):
+        for values in _features(column, encoding):
+            features[:, filled] = values
+            filled += 1
+        if encoding.get("are_many"):
+            to_score[number] = column
+    return np.ascontiguousarray(features), to_score

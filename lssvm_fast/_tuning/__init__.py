@@ -6,7 +6,7 @@ from lssvm_fast._tuning.held_out import HeldOut
 from lssvm_fast._tuning.intervals import HeldErrors, Intervals, fit_noise
 from lssvm_fast._tuning.job import Job, Tuned
 from lssvm_fast._tuning.ladder import search_exact
-from lssvm_fast._tuning.merging import Merged, merged, merging_bytes, observations
+from lssvm_fast._tuning.merging import MANY_COPIES, Merged, merged, merging_bytes, numbered, observations
 from lssvm_fast._tuning.nested import flattery
 from lssvm_fast._tuning.per_target import search_per_target
 from lssvm_fast._tuning.probabilities import calibrate, probabilities
@@ -22,6 +22,7 @@ from lssvm_fast._tuning.tuning import ROW_COPIES, tune, vouching_outputs
 __all__ = [
     "DRAW_COPIES",
     "LEAST_DRAWN",
+    "MANY_COPIES",
     "MOST_REFERENCE_ROWS",
     "ROW_COPIES",
     "Criterion",
@@ -47,6 +48,7 @@ __all__ = [
     "make_fold",
     "merged",
     "merging_bytes",
+    "numbered",
     "observations",
     "probabilities",
     "restricted",

@@ -14,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lssvm_fast._tuning.folds import Fold
 from lssvm_fast._tuning.near_copies import groups_of_near_copies
 from lssvm_fast._tuning.sample import Sample
 from lssvm_fast._validation import Floats, Hashes, Indices, Rows, row_hashes
 
 MANY_COPIES = 4  # accidents of copying make twins, and seldom more than three of a row
 FEW_LEVELS = 10
+TELLING_PLACES = 10  # the counts of so many distinct rows share a factor by chance once in a thousand times
 LARGEST_COUNT = 1e12  # whose sums stay exact
 MERGING_BYTES = 400  # for each row: its hashes and their sorting; or its neighbours
 TARGET_COPIES = 8  # the merged targets, a part of them, and two fits' outputs, coefficients and errors
@@ -33,6 +35,7 @@ def merging_bytes(rows: int, targets: int) -> int:
 class Merged(NamedTuple):
     sample: Sample
     places: Indices  # of each given row, in the sample
+    given_folds: list[Fold] | None  # of the given rows
 
     def share_out(self, coef: Floats, weights: Floats) -> Floats:
         """Coefficients for the given rows, which have these weights, from those for the sample's."""
@@ -40,7 +43,7 @@ class Merged(NamedTuple):
 
     def first_given_rows(self) -> Indices:
         """For each of the sample's rows."""
-        return _numbered(self.places).firsts
+        return numbered(self.places).firsts
 
 
 class _Numbering(NamedTuple):
@@ -48,7 +51,7 @@ class _Numbering(NamedTuple):
     places: Indices  # each row's place among those
 
 
-def _numbered(keys: Indices | Hashes) -> _Numbering:
+def numbered(keys: Indices | Hashes) -> _Numbering:
     return _Numbering(*np.unique(keys, return_index=True, return_inverse=True)[1:])
 
 
@@ -69,11 +72,24 @@ def _roles(sample: Sample) -> tuple[Indices, Indices]:
     return roles, trainings
 
 
-def observations(weights: Floats, places: Indices) -> Floats:
-    """In each place. Whole weights count as repeats. A common factor is ignored, so doubled data is the same."""
+def observations(
+    weights: Floats, places: Indices, classes: Indices | None = None, least_places: int = TELLING_PLACES
+) -> Floats:
+    """In each place. Whole weights count as repeats. A common factor is ignored, so doubled data is the same.
+
+    With each row's class, so is the common factor of a class that has `least_places`: it has been weighted up.
+    """
     are_whole = weights.max() < LARGEST_COUNT and not (weights % 1).any()
     counts = np.bincount(places, weights if are_whole else weights > 0).astype(np.int64)
-    return (counts // np.gcd.reduce(counts)).astype(float)
+    counts //= np.gcd.reduce(counts)
+    if classes is not None and counts.max() > 1:
+        class_of_place = np.empty(len(counts), np.intp)
+        class_of_place[places] = classes
+        factors = np.zeros(classes.max() + 1, np.int64)
+        np.gcd.at(factors, class_of_place, counts)
+        factors[np.bincount(class_of_place) < least_places] = 1
+        counts //= factors[class_of_place]
+    return counts.astype(float)
 
 
 def _most_levels(X: Rows) -> int:
@@ -97,21 +113,21 @@ def _replicates(sample: Sample, firsts: Indices, cells: Indices, counts: Floats)
 def merged(given: Sample, nearly: bool) -> Merged:
     """The distinct rows. A row's copies join it in its folds. With `nearly`, so do those that differ by rounding."""
     features = row_hashes(given.X)
-    firsts, places = _numbered(features + row_hashes(given.targets.T, first_column=given.X.shape[1]))
+    firsts, places = numbered(features + row_hashes(given.targets.T, first_column=given.X.shape[1]))
     if nearly:
         outputs = given.targets.T if given.codes is None else given.codes[:, None]
         leaders = groups_of_near_copies(given.X, np.ascontiguousarray(outputs, float), firsts)
-        firsts, places = _numbered(leaders[places])
-    counts = observations(given.sample_weights, places)
+        firsts, places = numbered(leaders[places])
+    counts = observations(given.sample_weights, places, given.codes)
     copies = np.ones(len(firsts))
     roles, trainings = _roles(given)
     if counts.max() >= MANY_COPIES:
-        cells = _numbered(features[firsts]).places
+        cells = numbered(features[firsts]).places
         is_replicate = _replicates(given, firsts, cells, counts)[places]
         if given.folds is not None:  # replicates stay in their own folds, so they merge only with those of one role
-            role_numbers = _numbered(roles * is_replicate).places
-            firsts, places = _numbered(places * given.size + role_numbers)
-            counts = observations(given.sample_weights, places)
+            role_numbers = numbered(roles * is_replicate).places
+            firsts, places = numbered(places * given.size + role_numbers)
+            counts = observations(given.sample_weights, places, given.codes)
         copies = np.where(is_replicate[firsts], counts, 1.0)
 
     # Nested training sets, as of a time series, become the first rows.
@@ -124,4 +140,4 @@ def merged(given: Sample, nearly: bool) -> Merged:
         copies=copies[order],
         repeats=np.bincount(places),
     )
-    return Merged(sample, places)
+    return Merged(sample, places, given.folds)

@@ -233,6 +233,8 @@ class SMO(Loop):
         alone: bool,
     ) -> None: ...
 
+GOLDEN_RATIO: float
+
 class CalibratedSMO(SMO):
     sigmoid_parameters: tuple[float, float]
 

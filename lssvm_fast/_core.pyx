@@ -16,7 +16,7 @@ from lssvm_fast._loops.runtime.scans import (
     all_finite, copy_of, extremes, is_canonical, normalize_rows, row_norms, size_and_asymmetry, subtract_rank_one)
 from lssvm_fast._loops.runtime.stretches import STRETCH, matching_stretches
 from lssvm_fast._loops.runtime.votes import count_votes, has_sure_winner
-from lssvm_fast._loops.smo import SMO, CalibratedSMO, PairSolver
+from lssvm_fast._loops.smo import GOLDEN_RATIO, SMO, CalibratedSMO, PairSolver
 from lssvm_fast._loops.smo_paper import PaperSMO
 from lssvm_fast._loops.smo_warm_start import feasible_start, known_state
 from lssvm_fast._loops.tiles.cholesky import divide, factorize, inverse_root
@@ -34,8 +34,8 @@ from lssvm_fast._loops.tiles.sweeps import packed_columns
 
 __all__ = [
     "BATCH_VECTORS", "BackwardElimination", "CalibratedSMO", "CholeskySolve", "ConjugateGradient", "DenseOperator",
-    "Diagonal", "ForwardSelection", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE", "Operator",
-    "OuterProduct", "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH",
+    "Diagonal", "ForwardSelection", "GOLDEN_RATIO", "LDL", "LazyGram", "Loop", "Matrix", "Modified", "OWN_GRAM_SHARE",
+    "Operator", "OuterProduct", "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH",
     "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
     "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes",
     "couple_pairs", "distinct_rows", "divide", "empty_the_pool", "extremes", "factorize", "feasible_start",

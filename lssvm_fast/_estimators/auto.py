@@ -87,7 +87,7 @@ class AutoLSSVMClassifier(ClassifierMixin, AutoModel):
         self.svc_, self.svc_weight_ = None, 0.0
 
     def _calibrate(self, outputs: list[Floats], data: TrainingSet, merged: Merged, budget: Budget) -> None:
-        if data.codes is None:  # several labels a row keep their models' own calibrations
+        if merged.sample.is_multilabel:  # those keep their models' own calibrations
             return
         self._stack = fit_stack(outputs, data.y, data.weights, merged.sample.size)
         if self._stack is None or not suits_svc(merged.sample):

@@ -86,6 +86,7 @@ class ExactModel(LeastSquaresModel):
             repeats=np.ones(data.size, np.intp),
             folds=folds,
             codes=data.codes,
+            is_multilabel=getattr(self, "_is_multilabel", False),
             is_matrix=takes_matrix(self.kernel),
         )
         return merged(sample, nearly)

@@ -19,7 +19,7 @@ from lssvm_fast._estimators.targets import (
     one_vs_rest,
     outputs_for,
 )
-from lssvm_fast._kernels import Kernel, takes_matrix
+from lssvm_fast._kernels import Kernel, is_sign_in_doubt, takes_matrix
 from lssvm_fast._lazy import lazy
 from lssvm_fast._machine import Budget
 from lssvm_fast._sparse import is_dask_frame
@@ -153,7 +153,7 @@ class LeastSquaresClassifier(ClassifierMixin, LeastSquaresModel):
     def _doubts(self, sums: Floats, errors: Floats) -> Any:
         outputs = sums[0] + np.reshape(self.intercept_, (-1, 1))
         if len(outputs) == 1 or self._is_multilabel:
-            return ~(np.abs(outputs) > errors.T).all(axis=0)
+            return is_sign_in_doubt(outputs, errors.T)
         could_be_largest = outputs + errors.T >= (outputs - errors.T).max(axis=0)
         return could_be_largest.sum(axis=0) != 1
 

@@ -75,7 +75,7 @@ def make_scorer(scoring: Any, classes: Any, flat: bool) -> Scorer | None:
         echo: Any = _Echo()
         if classes is not None:  # score the classifier that would be returned
             echo = _EchoClassifier()
-            echo.classes_, echo.is_multilabel = classes, sample.codes is None
+            echo.classes_, echo.is_multilabel = classes, sample.is_multilabel
             slope, offsets = calibrate(sample, held)
             truth, outputs = echo.predict(truth), slope * outputs + offsets
         repeats = sample.repeats[held.rows]

@@ -140,7 +140,7 @@ class TunableModel(ExactModel):
             raise ValueError(f"X has {sample.size} sample(s) that differ, and cv or groups leave none to hold out.")
         classes = self.__dict__.get("classes_")
         scorer = make_scorer(self.scoring, classes, data.flat)
-        return Job(Criterion.of(sample, scorer, are_signs=classes is not None), settings, progress)
+        return Job(Criterion.of(sample, scorer), settings, progress)
 
     def _record(self, tuned: Tuned, merged: Merged, data: TrainingSet) -> None:
         if tuned.best.is_at_limit:

@@ -62,7 +62,7 @@ def _is_settled(system: LSSVMSystem, state: Refinement) -> bool:
 
 
 def _shortfall(state: Refinement) -> str:
-    cause = "the system is too ill-conditioned for this solver. Scaling the features, or a lower C, usually helps"
+    cause = "the system is too ill-conditioned for this solver. Scale the features, or strengthen the penalty (lower C)"
     if state.steps >= state.max_iter:
         cause = f"max_iter={state.max_iter} was reached"
     return f"The LS-SVM stopped at a relative residual of {state.figure:.2g}, above tol={state.tol:g}: {cause}."
@@ -96,7 +96,7 @@ def solve_lssvm(
     intercepts = system.intercepts(state.x)
     coef = state.x * system.scales[:, None]
     if not (all_finite(coef) and all_finite(intercepts)):
-        raise ValueError("The model's coefficients overflow. Scale y, or lower C.")
+        raise ValueError("The model's coefficients overflow. Scale y, or strengthen the penalty (lower C).")
     shortfall = "" if settled else _shortfall(state)
     history = state.history
     history.residuals[-1:], history.work[-1:] = state.figure, state.work  # it ends with the check

@@ -1,7 +1,7 @@
 """A class for each kernel; its matrix as an operator; and predictions from it."""
 
 from lssvm_fast._kernels.choice import KERNEL_NAMES, footprint_of, kernel_from_saved, make_kernel, takes_matrix
-from lssvm_fast._kernels.expansions import Doubts, Expansion
+from lssvm_fast._kernels.expansions import Doubts, Expansion, is_sign_in_doubt
 from lssvm_fast._kernels.formulas import RBF, DistanceKernel, Laplacian, Linear, Matern
 from lssvm_fast._kernels.gamma import GAMMA_RULES, column_moments
 from lssvm_fast._kernels.identity import warn_if_identity
@@ -32,6 +32,7 @@ __all__ = [
     "Pairwise",
     "column_moments",
     "footprint_of",
+    "is_sign_in_doubt",
     "kernel_from_saved",
     "kernel_matrix",
     "make_kernel",

@@ -23,6 +23,11 @@ MOST_LABEL_ERROR = 0.1  # beside margins at ±1. With more, so many rows are in 
 Doubts: TypeAlias = Callable[[Floats, Floats], Any]
 
 
+def is_sign_in_doubt(outputs: Floats, errors: Floats) -> Any:
+    """For each column of outputs, whether its errors could turn any of them round. NaN is in doubt too."""
+    return ~(np.abs(outputs) > errors).all(axis=0)
+
+
 class Expansion:
     """Σ coef[t, j] · k(x, support vector j), summed apart over each segment of j between `bounds`.
 

@@ -2,6 +2,9 @@
 
 Platt, "Probabilistic outputs for support vector machines" (1999). Wu, Lin and Weng, "Probability estimates for
 multi-class classification by pairwise coupling", JMLR 5 (2004), whose second method this is.
+
+The LS-SVMs' softmax in `_tuning/probabilities.py` is a weighted fit of all classes at once, on matrix products. This
+fit has two unknowns, and runs for each of thousands of pairs inside SMO's threads, which cannot call Python.
 """
 import numpy as np
 

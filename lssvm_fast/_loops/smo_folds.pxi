@@ -9,9 +9,10 @@ cdef enum:
     FOLD_ARRAYS = 9
 
 cdef double FOLD_TOL = 0.03  # of the outputs' spread; errors this small do not move a sigmoid
-cdef double GOLDEN_RATIO = 0.6180339887498949  # its multiples, modulo 1, are spread evenly and have no period
+cdef double GOLDEN = 0.6180339887498949  # its multiples, modulo 1, are spread as evenly as any sequence
+GOLDEN_RATIO = GOLDEN
 
-cdef struct Whole:  # what the folds set aside
+cdef struct Whole:  # what the folds set aside: see `exchange`
     const double* linear
     const double* low
     const double* high
@@ -86,7 +87,7 @@ cdef class CalibratedSMO(SMO):
             class_size = self.size - self.positives
         if class_size == 1:
             return -1
-        return <Py_ssize_t>(rank * GOLDEN_RATIO * FOLDS) % FOLDS
+        return <Py_ssize_t>(rank * GOLDEN * FOLDS) % FOLDS
 
     cdef inline double whole_sum(self, Py_ssize_t v) noexcept nogil:
         """(K β)[v]"""
@@ -107,10 +108,29 @@ cdef class CalibratedSMO(SMO):
         self.mistaken += self.outputs[self.tested] * self.signs[self.tested] <= 0
         self.tested += 1
 
+    cdef void exchange(self) noexcept nogil:
+        """Between the whole problem and the folds', in either direction."""
+        cdef Whole* other = &self.whole
+        self.linear, other.linear = other.linear, self.linear
+        self.low, other.low = other.low, self.low
+        self.high, other.high = other.high, self.high
+        self.start, other.start = other.start, self.start
+        self.coef, other.coef = other.coef, self.coef
+        self.gradient, other.gradient = other.gradient, self.gradient
+        self.slack, other.slack = other.slack, self.slack
+        self.split, other.split = other.split, self.split
+        self.steps, other.steps = other.steps, self.steps
+        self.max_steps, other.max_steps = other.max_steps, self.max_steps
+        self.tau, other.tau = other.tau, self.tau
+        self.gap, other.gap = other.gap, self.gap
+        self.errors[0], other.errors[0] = other.errors[0], self.errors[0]
+        self.errors[1], other.errors[1] = other.errors[1], self.errors[1]
+        self.status, other.status = other.status, self.status
+        self.in_folds = not self.in_folds
+
     cdef void set_whole_aside(self) noexcept nogil:
         cdef Py_ssize_t v, n = self.size
-        self.whole = Whole(self.linear, self.low, self.high, self.start, self.coef, self.gradient, self.slack,
-                           self.split, self.steps, self.max_steps, self.tau, self.gap, self.errors, self.status)
+        self.exchange()
         self.linear = self.room_for_folds
         self.low = self.room_for_folds + n
         self.high = self.room_for_folds + 2 * n
@@ -122,7 +142,7 @@ cdef class CalibratedSMO(SMO):
         self.signs = self.room_for_folds + 8 * n
 
         self.split = n  # a ν-SVC's solution is also that of an SVC with the same margin
-        self.tau = max(self.tau, FOLD_TOL * min(self.margin, self.spread_of_sums()))
+        self.tau = max(self.whole.tau, FOLD_TOL * min(self.margin, self.spread_of_sums()))
         self.errors[0] = self.errors[1] = 0  # a fold's gap needs no proof
         self.positives = self.tested = self.mistaken = 0
         for v in range(n):
@@ -131,24 +151,6 @@ cdef class CalibratedSMO(SMO):
             if self.fold_of(v) == -1:
                 self.note_output(v, self.whole_sum(v))
         self.fold = -1
-        self.in_folds = True
-
-    cdef void bring_whole_back(self) noexcept nogil:
-        self.linear = self.whole.linear
-        self.low = self.whole.low
-        self.high = self.whole.high
-        self.start = self.whole.start
-        self.coef = self.whole.coef
-        self.gradient = self.whole.gradient
-        self.slack = self.whole.slack
-        self.split = self.whole.split
-        self.steps = self.whole.steps
-        self.max_steps = self.whole.max_steps
-        self.tau = self.whole.tau
-        self.gap = self.whole.gap
-        self.errors = self.whole.errors
-        self.status = self.whole.status
-        self.in_folds = False
 
     cdef int begin_fold(self) noexcept nogil:
         cdef double* linear = <double*>self.linear
@@ -204,5 +206,5 @@ cdef class CalibratedSMO(SMO):
         if self.fold < FOLDS and self.mistaken < ENOUGH_ERRORS:
             return self.begin_fold()
         self.sigmoid = fit_sigmoid(self.outputs, self.signs, self.tested)
-        self.bring_whole_back()
+        self.exchange()
         return SMO.conclude(self)

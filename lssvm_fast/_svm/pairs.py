@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from lssvm_fast import _core
-from lssvm_fast._kernels import KernelOperator
+from lssvm_fast._kernels import KernelOperator, is_sign_in_doubt
 from lssvm_fast._machine import thread_count
 from lssvm_fast._progress import Progress
 from lssvm_fast._svm.programmes import Solution, classification_programme
@@ -123,5 +123,5 @@ def class_probabilities(decisions: Floats, A: Floats, B: Floats, classes: int) -
 def is_vote_in_doubt(sums: Floats, intercepts: Floats, errors: Floats) -> Any:
     """For each row, whether such errors in the sums could change its class."""
     if len(sums) == 1:
-        return ~(np.abs(sums[0, 0] + intercepts[0]) > errors[0, 0])
+        return is_sign_in_doubt(sums[0] + intercepts[0], errors)
     return ~_core.has_sure_winner(sums, intercepts, errors)

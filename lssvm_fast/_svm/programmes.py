@@ -10,8 +10,6 @@ from lssvm_fast import _core
 from lssvm_fast._kernels import KernelOperator
 from lssvm_fast._validation import Floats, Indices
 
-GOLDEN_RATIO = 0.6180339887498949  # its multiples, modulo 1, are spread as evenly as any sequence
-
 
 @dataclass
 class Programme:
@@ -76,7 +74,7 @@ def _filled(bounds: Floats, total: float) -> Floats:
 
     They are spread evenly through the rows: data is often sorted, and a start at one end of it is far from the answer.
     """
-    order = np.argsort(np.arange(len(bounds)) * GOLDEN_RATIO % 1)
+    order = np.argsort(np.arange(len(bounds)) * _core.GOLDEN_RATIO % 1)
     room = bounds[order]
     room_before = np.cumsum(room) - room
     values = np.empty(len(bounds))

@@ -99,6 +99,23 @@ def _run_side_by_side(loops: list[_core.SMO]) -> None:
         loops = [loop for loop in loops if loop.running]
 
 
+def _solution_of(loop: _core.SMO, programme: Programme, operator: KernelOperator) -> Solution:
+    groups = 1 if programme.split is None else 2
+    state = loop.state
+    return Solution(
+        rows=programme.rows,
+        coef=state[0],
+        biases=[programme.offset + bias for bias in loop.biases[:groups]],
+        gap=loop.gap,
+        steps=loop.steps,
+        history=loop.history,
+        sigmoid=loop.sigmoid_parameters if isinstance(loop, _core.CalibratedSMO) else None,
+        programme=programme,
+        state=state,
+        operator=operator,
+    )
+
+
 def solve_programmes(
     operator: KernelOperator,
     programmes: Iterable[Programme],
@@ -123,11 +140,7 @@ def solve_programmes(
             if count > 1:
                 progress.show(done / count, f"gap {loop.gap:.1e}")
             _refuse_breakdown(programme, loop)
-            groups = 1 if programme.split is None else 2
-            biases = [programme.offset + bias for bias in loop.biases[:groups]]
-            state, sigmoid = loop.state, getattr(loop, "sigmoid_parameters", None)
-            outcome = loop.gap, loop.steps, loop.history, sigmoid
-            yield Solution(programme.rows, state[0], biases, *outcome, programme, state, operator)
+            yield _solution_of(loop, programme, operator)
 
 
 class Trace(NamedTuple):

@@ -64,7 +64,8 @@ def with_learned_gammas(sample: Sample, space: Space, job: Job, method: Method) 
     kernel, log_C = scan.best.kernel, math.log10(scan.best.C * fewer.mean_vote)
     assert isinstance(kernel, DistanceKernel) and isinstance(space.base, DistanceKernel)
     starts = [(kernel, log_C)]
-    may_be_design = LEAST_ROWS_PER_FEATURE * sample.X.shape[1] <= sample.size <= DESIGN_ROWS and sample.codes is None
+    has_size_of_design = LEAST_ROWS_PER_FEATURE * sample.X.shape[1] <= sample.size <= DESIGN_ROWS
+    may_be_design = has_size_of_design and not sample.has_labels
     if may_be_design:
         starts += [(space.base, other) for other in OTHER_LOG_CS]
     learned = relevance.learn_gammas(fewer, starts, job.settings.bias, job.progress)

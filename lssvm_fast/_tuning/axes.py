@@ -163,7 +163,7 @@ class Axes:
 
     def _may_have_little_noise(self, best: Floats, high: Floats, sample: Sample) -> bool:
         error = self._error_at(best)
-        if sample.codes is not None or (best[0] < LARGE_C and error > SMALL_ERROR):
+        if sample.has_labels or (best[0] < LARGE_C and error > SMALL_ERROR):
             return False
         probes = np.clip([(C, best[1] + move) for C, move in FAR_PROBES], LOW, high)
         return sample.size <= CHEAP_ROWS or any(self._error_at(probe) < error for probe in probes)

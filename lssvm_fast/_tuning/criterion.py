@@ -22,9 +22,9 @@ class Criterion:
     scorer: Scorer | None = None
 
     @staticmethod
-    def of(sample: Sample, scorer: Scorer | None, are_signs: bool = False) -> "Criterion":
+    def of(sample: Sample, scorer: Scorer | None) -> "Criterion":
         """A classifier's targets are ±1 already. A regressor's count in units of their own spreads."""
-        if are_signs:
+        if sample.has_labels:
             return Criterion(np.ones(len(sample.targets)), 1.0, scorer)
         spreads = np.where(sample.spreads > 0, sample.spreads, 1.0)
         return Criterion(spreads, float(spreads[0]) if len(spreads) == 1 else 1.0, scorer)

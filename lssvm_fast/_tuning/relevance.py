@@ -158,7 +158,7 @@ class _Learner:
 
     def relevance_at(self, point: Floats, evidence: Evidence) -> Relevance:
         errors = (evidence.one_out_errors() ** 2).sum(axis=0) * self.sample.votes
-        if self.sample.codes is not None:
+        if self.sample.has_labels:
             point = np.append(point[:2], SHRINKAGE_FOR_LABELS * point[2:])
         return Relevance(
             self.kernel_at(point), point[0] / LOG_10, self.determined, errors, evidence.loss + self.penalty(point)

@@ -60,12 +60,18 @@ class Sample:
     repeats: Indices  # how many of the caller's rows it stands for
     folds: list[Fold] | None = None  # None means leave-one-out
     codes: Indices | None = None  # each row's class
+    is_multilabel: bool = False  # each target is a label of its own, and there are no codes
     is_matrix: bool = False  # X is a precomputed kernel
     voice: Floats | None = None  # multiplies each row's vote
 
     @property
     def size(self) -> int:
         return len(self.weights)
+
+    @property
+    def has_labels(self) -> bool:
+        """The targets are then ±1."""
+        return self.codes is not None or self.is_multilabel
 
     @lazy
     def votes(self) -> Floats:
@@ -128,6 +134,7 @@ class Sample:
             repeats=self.repeats[index],
             folds=None if self.folds is None else restricted(self.folds, self.size, index),
             codes=None if self.codes is None else self.codes[index],
+            is_multilabel=self.is_multilabel,
             is_matrix=self.is_matrix,
             voice=None if self.voice is None else self.voice[index],
         )

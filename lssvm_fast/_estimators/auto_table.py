@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.validation import check_is_fitted
 
 from lssvm_fast._estimators.base import Model, all_or_nothing
@@ -31,7 +32,7 @@ from lssvm_fast._tables import (
     with_scores,
 )
 from lssvm_fast._tuning import Merged, flattery, merging_bytes
-from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, check_weights, dense
+from lssvm_fast._validation import Floats, Rows, check_flag, check_rows, dense
 
 EXACT_ROWS = 60_000  # distinct ones; with more, an exact fit takes minutes
 SUPPORT = 1000  # of the sparse model that is then fitted
@@ -102,15 +103,18 @@ class AutoModel(Model):
 
     def _with_new_scores(self, to_score: dict[int, Column], given: _Table, data: TrainingSet, merged: Merged) -> _Table:
         assert self._encodings is not None
-        self._scores, pieces, scores = fit_scores(to_score, self._encodings, data.kept, data.sample_weights, merged)
+        # Stratified folds go by the targets, and in a sorted file would give a level's "yes" the score of its "no".
+        folds = None if isinstance(self.cv_, StratifiedKFold) else merged.given_folds
+        self._scores, pieces, scores = fit_scores(
+            to_score, self._encodings, data.kept, data.sample_weights, merged, folds
+        )
         rows = data.kept[pieces.rows]
-        if len(rows) > data.size:  # never under the caller's folds, which number the rows
-            return _Table(
-                np.hstack([given.features[rows], scores]), np.asarray(dense(given.y))[rows], pieces.weights, None
-            )
-        of_every_row = np.zeros((data.given_rows, scores.shape[1]))
-        of_every_row[rows] = scores
-        return given._replace(features=np.hstack([given.features, of_every_row]))
+        if len(rows) > data.size:  # some were cut, which they never are under folds that number them
+            y = np.asarray(dense(given.y))[rows]
+            return _Table(np.hstack([given.features[rows], scores]), y, pieces.weights, None)
+        all_scores, all_weights = np.zeros((data.given_rows, scores.shape[1])), np.zeros(data.given_rows)
+        all_scores[rows], all_weights[rows] = scores, pieces.weights
+        return _Table(np.hstack([given.features, all_scores]), given.y, all_weights, given.groups)
 
     def _fit_member(self, candidate: Candidate, rows: int, budget: Budget, table: _Table) -> Any:
         member = self._member(kernel=candidate.kernel, gamma=1.0, cv=self.cv_, max_memory=budget.left / MEGABYTE)
@@ -124,7 +128,8 @@ class AutoModel(Model):
 
     def _fit_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         (size, width), columns = columns_of(X)
-        self._encodings = fit_encoding(columns, check_weights(sample_weight, size))
+        data = self._member()._training_set(np.zeros((size, 1)), y, sample_weight)  # for its targets and weights
+        self._encodings = fit_encoding(columns, data.kept, data.y, data.sample_weights)
         feature_bytes = 8 * FEATURE_COPIES * size * len(self._layout.columns)
         budget = Budget.of(self.max_memory).less(feature_bytes, "Encoding this table", "Raise max_memory.")
         features, to_score = encode(columns_of(X)[1], size, self._encodings)
@@ -134,6 +139,9 @@ class AutoModel(Model):
             table = self._with_new_scores(to_score, table, data, merged)
             del features, to_score, data, merged
             data, merged, left = self._read(table, budget)
+        if (merged.sample.X[0] == merged.sample.X).all():
+            # There is nothing to tune. And each class is now copies of one row, which may all fall in one fold.
+            self.cv_, table = None, table._replace(groups=None)
 
         with Progress(self.verbose, "Learning the kernel") as progress:
             candidates = learn_kernels(merged.sample, self._layout, left, progress)
@@ -171,6 +179,13 @@ class AutoModel(Model):
         has_same_names = hasattr(X, "columns") and len(X.columns) == len(names) and set(X.columns) == set(names)
         return X[names] if has_same_names else X
 
+    def _in_fitted_spelling(self, columns: Iterator[Column]) -> Iterator[Column]:
+        assert self._encodings is not None
+        scored_levels = {own["column"]: own["levels"] for own in self._scores}  # these include those with a 0/1 feature
+        for number, (column, encoding) in enumerate(zip(columns, self._encodings, strict=True)):
+            known = scored_levels.get(number, encoding.get("levels"))
+            yield column.spelled_as(known) if known else column
+
     def _inputs(self, X: Any) -> Iterator[Rows]:
         """Of each model."""
         check_is_fitted(self)
@@ -179,7 +194,7 @@ class AutoModel(Model):
         self._note_columns(X, width, reset=False)
         if self._encodings is None:
             return iter([check_rows(X)])
-        features, to_score = encode(columns, size, self._encodings)
+        features, to_score = encode(self._in_fitted_spelling(columns), size, self._encodings)
         if to_score:
             features = np.hstack([features, *(scored(to_score[own["column"]], own) for own in self._scores)])
         return (warped(features, warps) for warps in self._warps)

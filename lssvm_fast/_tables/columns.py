@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ MISSING = ""  # the level of a missing value
 TRUTH_VALUES = {"false": "0", "true": "1"}
 MISSING_WORDS = (MISSING, "?", "na", "n/a", "nan", "nat", "none", "null")  # among numbers or times; not among levels
 LEAST_READABLE = 0.9  # of a column's distinct texts. The others are then further words for "missing", such as "-"
+WHOLE_NUMBER = re.compile(r"[-+]?\d{1,30}")  # no reader makes a longer one an integer
+DECIMAL_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?")  # a longer exponent could overflow
 
 
 def _plain(value: Any) -> Any:
@@ -47,13 +50,9 @@ def _level_of(value: Any) -> str:
 
 def _as_number(level: str) -> str:
     """The level that it would be, if it were read as a number. Whole numbers keep all of their digits."""
-    try:
-        number = NOTATIONS["number"].read(level)
-    except ValueError:
-        return level
-    if not math.isfinite(number):
-        return level
-    return str(int(level)) if level.lstrip("+-").isdigit() else _level_of(number)
+    if WHOLE_NUMBER.fullmatch(level):
+        return str(int(level))
+    return _level_of(float(level)) if DECIMAL_NUMBER.fullmatch(level) else level
 
 
 @dataclass
@@ -70,20 +69,36 @@ class Column:
         return list(places), np.array(codes, np.intp)
 
     def places_among(self, known: list[str]) -> Indices:
-        """Each row's, or −1. In a file whose codes all look like numbers, a reader will have turned "01" into 1."""
+        """Each row's, or −1."""
         levels, codes = self.levels
-        places = {level: [place] for place, level in enumerate(known)}
-        if not any(isinstance(value, str | bytes) for value in self.values):
-            for place, level in enumerate(known):
-                if (number := _as_number(level)) != level:
-                    places.setdefault(number, []).append(place)
-        matches = [places.get(level, [-1]) for level in levels]
-        if several := next((own for own in matches if len(own) > 1), None):
-            raise ValueError(
-                f"Column {self.name!r} of X now holds numbers, which cannot tell its levels {known[several[0]]!r} and "
-                f"{known[several[1]]!r} apart. Read it as text."
-            )
-        return np.array([own[0] for own in matches], np.intp)[codes]
+        place_of = {level: place for place, level in enumerate(known)}
+        return np.array([place_of.get(level, -1) for level in levels], np.intp)[codes]
+
+    def _numbers_as_codes(self, known: list[str]) -> list[str]:
+        """The levels, with 1 as the known "01". Text is left as it is, since no reader has changed it."""
+        spellings: dict[str, list[str]] = {}
+        for level in known:
+            spellings.setdefault(_as_number(level), []).append(level)
+        levels, codes = self.levels
+        is_text = np.array([isinstance(value, str | bytes) for value in self.values])
+        spelled = list(levels)
+        for code in np.unique(codes[~is_text]):
+            matches = spellings.get(levels[code], [])
+            if len(matches) == 1:
+                spelled[code] = matches[0]
+            elif matches and not is_text.any():
+                raise ValueError(
+                    f"Column {self.name!r} of X now holds numbers, which cannot tell its levels {matches[0]!r} and "
+                    f"{matches[1]!r} apart. Read it as text."
+                )
+        return spelled
+
+    def spelled_as(self, known: list[str]) -> "Column":
+        """With the fit's levels. A reader turns "01" into 1 where it can, and so in one file but not in another."""
+        levels, codes = self.levels
+        may_have_been_turned = all(_as_number(level) == level for level in known)
+        spelled = [_as_number(level) for level in levels] if may_have_been_turned else self._numbers_as_codes(known)
+        return self if spelled == levels else Column(self.name, np.array(spelled, object)[codes])
 
     def _read_levels(self, notation: str, most_unreadable: float = math.inf) -> tuple[Floats, list[str]]:
         """Each level's value, NaN if it has none; and those that could not be read. With too many, it gives up."""

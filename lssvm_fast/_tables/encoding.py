@@ -12,13 +12,13 @@
 scikit-learn's encoders would do this too, but their state is private, and could be saved only as a pickle.
 """
 
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lssvm_fast._tables.columns import Column
+from lssvm_fast._tables.identifiers import IdentifierSearch, has_identifiers_name
 from lssvm_fast._tables.notations import NOTATIONS
 from lssvm_fast._tuning import observations
 from lssvm_fast._validation import Floats, Indices
@@ -33,15 +33,6 @@ CYCLES = (1.0, 7.0, 365.2425)
 LEAST_CYCLES = 2  # that the times must span, or a place in the cycle says no more than the time does
 CYCLE_DECIMALS = 7  # of a day. Unrounded, the same hour on different days would differ
 FIRST_MONDAY = 4  # days after the start of 1970
-# Whole numbers under such a name are levels. Files are often sorted by y, which their order would then give away. The
-# values alone cannot tell them from a quantity, such as the year.
-IDENTIFIER_NAME = re.compile(
-    r"""(?ix)
-    id | .*[_ .-]id | id[_ .-][a-z].* | (?-i:.*[a-z]I[dD])  # as in user_id, id_user and userId
-    | (row|serial|s[lr]?)[_ .]*(no|num|number)\.? | no\.? | \#
-    | index | rownames | unnamed:[ ]0 |                     # a saved frame's row numbers; polars leaves the name empty
-    """
-)
 
 
 class Layout(NamedTuple):
@@ -55,9 +46,8 @@ def _places_in(cycle: float, days: Floats) -> Floats:
     return ((days - FIRST_MONDAY) % cycle).round(CYCLE_DECIMALS)
 
 
-def _fit_levels(column: Column, weights: Floats) -> Encoding:
-    levels, codes = column.levels
-    counts = np.bincount(codes, observations(weights, np.arange(len(weights))))
+def _fit_levels(levels: list[str], codes: Indices, weights: Floats) -> Encoding:
+    counts = np.bincount(codes, observations(weights, np.arange(len(weights))), len(levels))
     are_many = bool(np.count_nonzero(counts >= LEAST_LEVEL_ROWS) > MOST_LEVELS)
     least_rows = COMMON_LEVEL_ROWS if are_many else LEAST_LEVEL_ROWS
     commonest = sorted(range(len(levels)), key=lambda code: (-counts[code], levels[code]))[:MOST_LEVELS]
@@ -65,19 +55,13 @@ def _fit_levels(column: Column, weights: Floats) -> Encoding:
     return {"kind": "level", "levels": kept, "are_many": are_many} if kept or are_many else {"kind": "ignored"}
 
 
-def _fit_column(column: Column, weights: Floats) -> Encoding:
-    notation, words = column.best_notation()
-    if notation is None:
-        return _fit_levels(column, weights)
-    values = column.quantities(notation, words)[weights > 0]
+def _fit_quantities(values: Floats, weights: Floats, notation: str, words: list[str]) -> Encoding:
     is_present = ~np.isnan(values)
     present, has_gaps = values[is_present], not is_present.all()
-    kind = NOTATIONS[notation].kind
-    if kind == "number" and IDENTIFIER_NAME.fullmatch(str(column.name).strip()) and not (present % 1).any():
-        return _fit_levels(column, weights)
     if not len(present) or (present.min() == present.max() and not has_gaps):
         return {"kind": "ignored"}
-    fill = float(np.quantile(present, 0.5, weights=weights[weights > 0][is_present], method="inverted_cdf"))
+    fill = float(np.quantile(present, 0.5, weights=weights[is_present], method="inverted_cdf"))
+    kind = NOTATIONS[notation].kind
     encoding = {"kind": kind, "notation": notation, "fill": fill, "has_gaps": has_gaps, "words": words, "cycles": []}
     if kind == "time":
         spanned = (cycle for cycle in CYCLES if np.ptp(present) >= LEAST_CYCLES * cycle)
@@ -85,8 +69,29 @@ def _fit_column(column: Column, weights: Floats) -> Encoding:
     return encoding
 
 
-def fit_encoding(columns: Iterable[Column], weights: Floats) -> list[Encoding]:
-    return [_fit_column(column, weights) for column in columns]
+def _fit_column(column: Column, kept: Indices, weights: Floats) -> tuple[Encoding, Floats]:
+    """With numbers that are equal where the kept rows' values are."""
+    notation, words = column.best_notation()
+    if notation is not None:
+        values = column.quantities(notation, words)[kept]
+        may_be_codes = NOTATIONS[notation].kind == "number" and has_identifiers_name(column.name)
+        if not (may_be_codes and (np.nan_to_num(values) % 1 == 0).all()):
+            return _fit_quantities(values, weights, notation, words), np.nan_to_num(values)
+    levels, codes = column.levels
+    return _fit_levels(levels, codes[kept], weights), codes[kept].astype(float)
+
+
+def fit_encoding(columns: Iterable[Column], kept: Indices, y: Floats, weights: Floats) -> list[Encoding]:
+    """From the `kept` rows, which have these targets and weights."""
+    encodings, identifiers = [], IdentifierSearch(y, weights)
+    for number, column in enumerate(columns):
+        encoding, values = _fit_column(column, kept, weights)
+        encodings.append(encoding)
+        if encoding["kind"] != "ignored":
+            identifiers.add(number, values, are_levels=encoding["kind"] == "level")
+    for number in identifiers.found():
+        encodings[number] = {"kind": "ignored"}
+    return encodings
 
 
 def _width(encoding: Encoding) -> int:

@@ -18,7 +18,7 @@ import numpy as np
 from lssvm_fast._tables.columns import Column
 from lssvm_fast._tables.encoding import Encoding, Layout
 from lssvm_fast._tables.score_folds import FOLDS, Pieces, pieces_in_folds
-from lssvm_fast._tuning import Merged
+from lssvm_fast._tuning import Fold, Merged
 from lssvm_fast._validation import Floats, Indices
 
 Scores = dict[str, Any]
@@ -59,11 +59,16 @@ def _held_out_means(codes: Indices, levels: int, targets: Floats, counts: Floats
 
 
 def fit_scores(
-    columns: dict[int, Column], encodings: list[Encoding], kept: Indices, weights: Floats, merged: Merged
+    columns: dict[int, Column],
+    encodings: list[Encoding],
+    kept: Indices,
+    weights: Floats,
+    merged: Merged,
+    folds: list[Fold] | None,
 ) -> tuple[list[Scores], Pieces, Floats]:
     """With the pieces of the `kept` rows, and their features. Those rows have these weights, and made `merged`."""
     sorted_levels = [_sorted_levels(column, kept) for column in columns.values()]
-    pieces = pieces_in_folds(merged, np.column_stack([codes for _, codes in sorted_levels]), weights)
+    pieces = pieces_in_folds(merged, np.column_stack([codes for _, codes in sorted_levels]), weights, folds)
     targets = _scored_targets(merged)[:, pieces.rows]
     all_scores, features = [], []
     for number, (levels, row_codes) in zip(columns, sorted_levels, strict=True):

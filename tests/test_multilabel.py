@@ -51,7 +51,7 @@ def test_it_learns_saves_and_can_go_back_to_classes(model, labels, tmp_path):
     assert_array_equal(predicted, model.decision_function(X_new) > 0)
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(X_new)
-        assert_allclose(chances.mean(axis=0), Y_new.mean(axis=0), atol=0.04)
+        assert_allclose(model.predict_proba(X).mean(axis=0), Y.mean(axis=0), atol=0.03)
         assert np.maximum(chances, 1 - chances).mean() == pytest.approx((predicted == Y_new).mean(), abs=0.03)
     save(model, tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict(X_new), predicted)

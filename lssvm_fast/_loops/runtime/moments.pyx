@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from lssvm_fast._loops.runtime.arrays cimport address, doubles, positions
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
+from lssvm_fast._loops.runtime.signals cimport OK, check
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, parts_for, sums_of
 
 cnp.import_array()
@@ -52,13 +52,12 @@ cdef object mean_deviations(X, shares, centre, bint squared):
     job.centre = doubles(centre, job.columns)
     job.squared = squared
     result = np.empty(job.columns)
-    if begin_sums(&job.sums, doubles(result, job.columns), job.columns, parts):
-        check(NO_MEMORY)
+    cdef double* means = doubles(result, job.columns)
     cdef int code
     with nogil:
-        code = run_tasks(add_deviations, &job, parts, workers_for(VALUE_COST * job.rows * job.columns))
-        end_sums(&job.sums)
-        check(code)
+        code = begin_sums(&job.sums, means, job.columns, parts)
+        code = code or run_tasks(add_deviations, &job, parts, workers_for(VALUE_COST * job.rows * job.columns))
+        check(end_sums(&job.sums, code))
     return result
 
 

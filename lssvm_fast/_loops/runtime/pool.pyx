@@ -77,7 +77,7 @@ cdef int workers_for(double operations) noexcept nogil:
 
 
 cdef int run_share(Schedule* schedule, int worker) noexcept nogil:
-    cdef Py_ssize_t index = worker
+    cdef Py_ssize_t index = worker, laps = 0
     cdef unsigned mode = get_float_mode()
     cdef int code = OK
     while index < schedule.count and code == OK:
@@ -86,7 +86,8 @@ cdef int run_share(Schedule* schedule, int worker) noexcept nogil:
         set_float_mode(mode)
         code = code or check_signals()
         if schedule.sharing == DEALT:
-            index += schedule.workers
+            laps += 1  # there and back, so that tasks of rising or falling length make even shares
+            index = laps * schedule.workers + (schedule.workers - 1 - worker if laps % 2 else worker)
         else:
             index = add_shared(&schedule.next_index, 1)
     return code

@@ -8,7 +8,7 @@ from libc.float cimport DBL_MIN
 
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK, check
+from lssvm_fast._loops.runtime.signals cimport OK, check
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, parts_for, sums_of
 
 cdef enum:
@@ -80,13 +80,12 @@ cdef object tally(sums, intercepts, errors, double least):
     job.rows = rows
     job.least = least
     cdef int code, parts = parts_for(sums.size, tallies.size)
-    if begin_sums(&job.tallies, doubles(tallies, tallies.size), tallies.size, parts):
-        check(NO_MEMORY)
+    cdef double* result = doubles(tallies, tallies.size)
     with nogil:
-        code = run_tasks(tally_rows, &job, parts * ((rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK),
-                         workers_for(DECISION_COST * lines / 2 * rows))
-        end_sums(&job.tallies)
-        check(code)
+        code = begin_sums(&job.tallies, result, 2 * classes * rows, parts)
+        code = code or run_tasks(tally_rows, &job, parts * ((rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK),
+                                 workers_for(DECISION_COST * lines / 2 * rows))
+        check(end_sums(&job.tallies, code))
     return tallies[:, 0], tallies[:, 1]
 
 

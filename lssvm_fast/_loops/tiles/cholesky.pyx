@@ -11,6 +11,7 @@ Dividing any other matrix by Lᵀ is the same formula, so both share the code:
         subtract its terms from all that lies to its right                (a task for each square of tiles)
 
 Dividing by L itself is its mirror image: the blocks go from right to left, and L's tiles are read across.
+The rows of a tall matrix do not depend on each other, so there each task divides a strip of them from end to end.
 
 Only one thread can factor a block's own diagonal square. So the task that last subtracts from that square comes first,
 and factors it while the other threads go on subtracting. LAPACK would need both triangles, and its threaded dpotrf
@@ -20,7 +21,10 @@ from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport OK, check
 from lssvm_fast._loops.tiles.interface cimport PANEL, SUBTRACT, SUBTRACT_LOWER, TILE, panels_for, pieces, rows_in
 from lssvm_fast._loops.tiles.matrices cimport Matrix, SymmetricMatrix
-from lssvm_fast._loops.tiles.panels cimport add_to_diagonal, clear, is_triangle, square_side, tile_at, tiles_in
+from lssvm_fast._loops.tiles.panels cimport add_to_diagonal, clear, is_triangle, part_of, square_side, tile_at, tiles_in
+
+cdef enum:
+    LEAST_STRIPS = 4  # for each worker: with fewer, the last strip would keep the others waiting too long
 
 
 cdef struct Division:  # rows · factor⁻ᵀ. In Cholesky's method, the rows are the factor
@@ -163,11 +167,31 @@ cdef int run_division(Division* job) noexcept nogil:
     return code
 
 
-cdef int divide_rows(const Layout* rows, const Layout* factor, bint across) noexcept nogil:
-    """rows · factor⁻ᵀ in place; or, if `across`, rows · factor⁻¹."""
+cdef int divide_strip(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Division* whole = <Division*>data
+    cdef Py_ssize_t height = whole.side * PANEL, top = index * height
+    cdef Layout strip = part_of(whole.rows, top, min(height, whole.rows.rows - top), whole.rows.columns)
+    cdef Division job = new_division(&strip, whole.factor)
+    job.across = whole.across
+    job.stop = whole.stop
+    return run_division(&job)
+
+
+cdef int divide_from(const Layout* rows, const Layout* factor, bint across, Py_ssize_t first) noexcept nogil:
+    """The tile columns before `first` are done already."""
     cdef Division job = new_division(rows, factor)
     job.across = across
-    return run_division(&job)
+    job.stop = first
+    cdef int workers = workers_for(0.5 * rows.rows * factor.rows * factor.rows)
+    if job.bottom < LEAST_STRIPS * workers:
+        return run_division(&job)
+    job.side = square_side(factor.tiles, job.bottom, 1, workers)
+    return run_tasks(divide_strip, &job, pieces(job.bottom, job.side), workers)
+
+
+cdef int divide_rows(const Layout* rows, const Layout* factor, bint across) noexcept nogil:
+    """rows · factor⁻ᵀ in place; or with `across`, rows · factor⁻¹."""
+    return divide_from(rows, factor, across, 0)
 
 
 def factorize(SymmetricMatrix matrix not None):
@@ -181,10 +205,8 @@ def factorize(SymmetricMatrix matrix not None):
 def divide(Matrix rows not None, SymmetricMatrix factor not None, Py_ssize_t left=0):
     """rows · factor⁻ᵀ in place. Columns before `left`, a multiple of 64, are done already."""
     factor.check_fit(rows, rows.layout.columns)
-    cdef Division job = new_division(&rows.layout, &factor.layout)
-    job.stop = max(left, 0) // PANEL
     with nogil:
-        check(run_division(&job))
+        check(divide_from(&rows.layout, &factor.layout, False, max(left, 0) // PANEL))
 
 
 def inverse_root(SymmetricMatrix factor not None):

@@ -103,10 +103,9 @@ cdef int one_product(bint single, Selection rows, Selection columns, const doubl
     job.out = out
     job.selection = columns
     job.height = pieces(columns.count, parts)
-    if begin_sums(&job.w, w, rows.rows.features, parts):
-        return NO_MEMORY
-    cdef int code = run_tasks(add_part, &job, parts, workers_of(columns))
-    end_sums(&job.w)
+    cdef int code = begin_sums(&job.w, w, rows.rows.features, parts)
+    code = code or run_tasks(add_part, &job, parts, workers_of(columns))
+    code = end_sums(&job.w, code)
 
     job.selection = rows
     job.height = 1 + <Py_ssize_t>(rows.count * VALUES_PER_TASK / (values_in(rows) + 1))

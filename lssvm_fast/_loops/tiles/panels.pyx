@@ -3,7 +3,7 @@ from cython cimport floating
 from libc.string cimport memcpy, memset
 
 from lssvm_fast._loops.runtime.pool cimport DEALT, FIRST_FREE, run_tasks, workers_for
-from lssvm_fast._loops.runtime.signals cimport NO_MEMORY, OK
+from lssvm_fast._loops.runtime.signals cimport OK
 from lssvm_fast._loops.runtime.sums cimport Sums, begin_sums, end_sums, sums_of
 from lssvm_fast._loops.runtime.vectors cimport add_scaled
 from lssvm_fast._loops.tiles.interface cimport (
@@ -68,11 +68,9 @@ cdef int few_products(const Layout* matrix, const double* x, double* out, Py_ssi
     cdef int workers = workers_for(<double>matrix.rows * matrix.columns * (count + READ_COST))
     workers = <int>max(1, min(<Py_ssize_t>workers, panels))
     cdef bint shared = transposed or is_triangle(matrix)  # different panels add to the same outputs
-    if begin_sums(&job.sums, out, outputs, workers if shared else 1):
-        return NO_MEMORY
-    cdef int code = run_tasks(multiply_panel, &job, panels, workers, DEALT if shared else FIRST_FREE)
-    end_sums(&job.sums)
-    return code
+    cdef int code = begin_sums(&job.sums, out, outputs, workers if shared else 1)
+    code = code or run_tasks(multiply_panel, &job, panels, workers, DEALT if shared else FIRST_FREE)
+    return end_sums(&job.sums, code)
 
 
 cdef struct Outer:

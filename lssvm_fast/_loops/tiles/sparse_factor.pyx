@@ -176,11 +176,9 @@ cdef int product(const Groups* groups, const double* x, double* out, Py_ssize_t 
     job.transposed = transposed
     cdef int workers = workers_for(<double>groups.G.rows * groups.G.columns * (count + READ_COST))
     workers = <int>min(<Py_ssize_t>workers, groups.count)
-    if begin_sums(&job.sums, out, count * groups.G.rows, workers if transposed else 1):
-        return NO_MEMORY
-    cdef int code = run_tasks(multiply_group, &job, groups.count, workers, DEALT)
-    end_sums(&job.sums)
-    return code
+    cdef int code = begin_sums(&job.sums, out, count * groups.G.rows, workers if transposed else 1)
+    code = code or run_tasks(multiply_group, &job, groups.count, workers, DEALT)
+    return end_sums(&job.sums, code)
 
 
 cdef inline void add_squares(const Group* group, const floating* entries, double* out) noexcept nogil:

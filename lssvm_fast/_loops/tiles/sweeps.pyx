@@ -341,7 +341,7 @@ cdef int segmented_product(const Kernel* kernel, Selection rows, Selection colum
     job.bounds = bounds
     job.segments = segments
     job.symmetric = is_whole and same(rows, columns)
-    cdef int workers = workers_of(&job), own_sums
+    cdef int workers = workers_of(&job), own_sums, code = OK
     if job.symmetric:
         workers = own_sums = <int>max(1, min(<Py_ssize_t>workers, panels_for(rows.count)))
     else:
@@ -349,11 +349,9 @@ cdef int segmented_product(const Kernel* kernel, Selection rows, Selection colum
         own_sums = <int>parts_of(&job)
     if job.parts_are_segments:
         begin_direct(&job.sums, out)
-    elif begin_sums(&job.sums, out, segments * count * rows.count, own_sums):
-        return NO_MEMORY
-    cdef int code = sweep(&job, workers)
-    end_sums(&job.sums)
-    return code
+    else:
+        code = begin_sums(&job.sums, out, segments * count * rows.count, own_sums)
+    return end_sums(&job.sums, code or sweep(&job, workers))
 
 
 cdef int product(const Kernel* kernel, Selection rows, Selection columns, const double* x, double* out,

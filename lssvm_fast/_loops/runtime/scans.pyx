@@ -8,7 +8,10 @@ from libc.string cimport memcpy
 from lssvm_fast._loops.runtime.arrays cimport doubles
 from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport OK, check
+from lssvm_fast._loops.runtime.system cimport FLUSH_TO_ZERO, get_float_mode, set_float_mode
 from lssvm_fast._loops.runtime.vectors cimport add_scaled, dot, weighted_norm
+
+cdef double NORMALIZING_COST = 40  # multiply-adds of a matrix product that take as long as the passes over one value
 
 ctypedef fused integer:
     int32_t
@@ -76,26 +79,46 @@ cdef double scale_to_one(double* x, Py_ssize_t size) noexcept nogil:
     return scale
 
 
+cdef struct Normalization:
+    Py_ssize_t size
+    const double* shares
+    double* rows
+    double* means
+    double* scales
+
+
+cdef int normalize_row(void* data, Py_ssize_t t, int worker) noexcept nogil:
+    cdef const Normalization* job = <Normalization*>data
+    cdef Py_ssize_t size = job.size
+    cdef double* x = job.rows + t * size
+    cdef unsigned mode = get_float_mode()
+    set_float_mode(mode & ~FLUSH_TO_ZERO)  # targets may be subnormal until they are scaled
+    if job.shares:
+        job.means[t] += take_out(x, size, x[0])  # any value, which removes a large offset exactly
+        job.means[t] += take_out(x, size, dot(job.shares, x, size))  # the mean
+        job.means[t] += take_out(x, size, dot(job.shares, x, size))  # its rounding error
+    job.scales[t] = scale_to_one(x, size)
+    set_float_mode(mode)
+    return OK
+
+
 def normalize_rows(vectors, shares):
     """(rows, means, scales), such that vectors = rows · scales + means, and each row's largest value is about 1.
 
     The means are weighted by `shares`, or 0 without them. The scales are powers of two. A constant row becomes 0.
     """
-    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], t
+    cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1]
     rows = np.array(vectors, np.float64, order="C")
     means = np.zeros(count)
     scales = np.empty(count)
-    cdef double* x = doubles(rows, count * size)
-    cdef double* mean = doubles(means, count)
-    cdef double* scale = doubles(scales, count)
-    cdef const double* share = NULL if shares is None else doubles(shares, size)
-    for t in range(count):
-        if share:
-            mean[t] += take_out(x, size, x[0])  # any value, which removes a large offset exactly
-            mean[t] += take_out(x, size, dot(share, x, size))  # the mean
-            mean[t] += take_out(x, size, dot(share, x, size))  # its rounding error
-        scale[t] = scale_to_one(x, size)
-        x += size
+    cdef Normalization job
+    job.size = size
+    job.shares = NULL if shares is None else doubles(shares, size)
+    job.rows = doubles(rows, count * size)
+    job.means = doubles(means, count)
+    job.scales = doubles(scales, count)
+    with nogil:
+        check(run_tasks(normalize_row, &job, count, workers_for(NORMALIZING_COST * count * size)))
     return rows, means, scales
 
 

@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from lssvm_fast import SVC, LSSVMRegressor, LSSVMRegressorCV
 from lssvm_fast._estimators import derived
+from lssvm_fast._estimators.base import SOURCES
 from lssvm_fast._exact import executor
 
 WARM = [make for make in ESTIMATORS if hasattr(make(), "warm_start")]
@@ -129,7 +130,7 @@ def test_parts_that_no_longer_fit_are_named():
 def test_predictions_are_prepared_once_and_share_the_models_rows(container, remake):
     model = remake(SVC().fit(container(X), signs))
     assert model._expansion() is model._expansion()
-    kept = derived._kept[model]["expansion"].sources[4]
+    kept = derived._kept[model]["expansion"].sources[SOURCES.index("support_vectors_")]
     assert_array_equal(dense(kept), dense(model.support_vectors_))
     assert np.shares_memory(*(rows.data if sparse.issparse(rows) else rows for rows in (kept, model.support_vectors_)))
 

@@ -38,7 +38,7 @@ class IdentifierSearch:
     """For columns whose levels repeat only where the whole row does. It is shown each column in turn."""
 
     def __init__(self, y: Floats, weights: Floats) -> None:
-        targets = y.reshape(len(y), -1).astype(float)
+        targets = np.asarray(y.reshape(len(y), -1), float)
         self._targets = row_hashes(targets)
         self._first_column = targets.shape[1]
         self._weights = weights

@@ -36,13 +36,15 @@ docs: $(VENV)/installed-docs
 	$(BIN)/sphinx-build -W -q docs site
 
 # The tests on a bounds-checking AddressSanitizer build (GCC, Linux). Python never frees some memory, hence detect_leaks.
+# The sanitizer's own memory would count in the tests that read a process's size, so they are left out.
 sanitize:
 	$(PYTHON) -m venv $(VENV)-sanitize
 	$(VENV)-sanitize/bin/python -m pip install '.[test]' -Csetup-args=-Dboundscheck=true \
 	  -Csetup-args=-Db_sanitize=address -Csetup-args=-Db_lundef=false -Csetup-args=-Ddebug=true \
 	  -Csetup-args=-Dc_args=-fsanitize=bounds -Csetup-args=-Dc_link_args=-fsanitize=bounds
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 $(VENV)-sanitize/bin/python -m pytest --capture=sys
+	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 $(VENV)-sanitize/bin/python -m pytest --capture=sys \
+	  -k "not (keeps_to_its_limit or to_the_limit or before_it_allocates or pile_up)"
 
 # The tests of threads on a ThreadSanitizer build (GCC, Linux). It cannot follow OpenBLAS's threads, and starts one of
 # its own, which the test of the environment would count.

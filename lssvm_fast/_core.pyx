@@ -5,7 +5,7 @@ from lssvm_fast._loops.flr_gram import LazyGram, ShrinkingGram, StoredGram
 from lssvm_fast._loops.flr_small import small_regression
 from lssvm_fast._loops.platt import couple_pairs
 from lssvm_fast._loops.runtime.arrays import return_freed_memory
-from lssvm_fast._loops.runtime.columns import column_spreads, gather_columns, sorted_sparse_columns
+from lssvm_fast._loops.runtime.columns import column_spreads, dense_column_spreads, sorted_sparse_columns
 from lssvm_fast._loops.runtime.ldl import LDL
 from lssvm_fast._loops.runtime.loop import Loop, advance_together
 from lssvm_fast._loops.runtime.lssvm_fast_threads import get_thread_count, set_process_threads, set_thread_count
@@ -38,8 +38,8 @@ __all__ = [
     "Operator", "OuterProduct", "PANEL_ROWS", "PairSolver", "PaperSMO", "Points", "PythonOperator", "SMO", "STRETCH",
     "ShrinkingGram", "SparseFactor", "StoredGram", "SymmetricMatrix", "TiledKernel", "Whitened", "WoodburySolve",
     "advance_together", "all_finite", "column_moments", "column_spreads", "compress", "copy_of", "count_votes",
-    "couple_pairs", "distinct_rows", "divide", "empty_the_pool", "extremes", "factorize", "feasible_start",
-    "gather_columns", "get_thread_count", "has_sure_winner", "instruction_set", "instruction_sets", "inverse_root",
+    "couple_pairs", "dense_column_spreads", "distinct_rows", "divide", "empty_the_pool", "extremes", "factorize",
+    "feasible_start", "get_thread_count", "has_sure_winner", "instruction_set", "instruction_sets", "inverse_root",
     "is_canonical", "known_state", "matching_stretches", "nearest_earlier", "normalize_rows", "packed_columns",
     "place_helpers", "return_freed_memory", "row_hashes", "row_norms", "safe_centre", "set_block_sizes",
     "set_process_threads", "set_thread_count", "shared_seconds", "size_and_asymmetry", "small_regression",

@@ -15,7 +15,8 @@ from oracles import gram, problem, thirds
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lssvm_fast import SVC, SVR, LSSVMRegressor, LSSVMRegressorCV, SparseLSSVMRegressor, kernel_matrix, solvers
+from lssvm_fast import SVC, SVR, LSSVMRegressor, LSSVMRegressorCV, SparseLSSVMRegressor, _core, kernel_matrix, solvers
+from lssvm_fast._kernels import robust_transform
 from lssvm_fast._machine import thread_count
 
 CORES = min(cpu_count(), psutil.cpu_count(logical=False) or cpu_count())
@@ -144,6 +145,22 @@ def test_more_threads_than_cores_give_the_same_answer_each_time(name):
         found = job()
         assert_array_equal(job(), found)
     assert_allclose(found, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 7, 16])
+def test_threads_find_the_same_distinct_rows_and_the_same_gamma(threads):
+    random = np.random.default_rng(threads)
+    X = random.integers(4, size=(6001, 7)) * np.geomspace(1, 1e4, 7)
+    tiny = X * 5e-324  # which a task would take for zeros
+    with threadpool_limits(1):
+        alone = robust_transform(X, absolute=False)
+    with threadpool_limits(threads):
+        assert robust_transform(X, absolute=False) == alone
+        for rows in (X, tiny):
+            expected = np.unique(rows, axis=0, return_index=True)[1]
+            assert _core.distinct_rows(rows.shape, rows).tolist() == expected.tolist()
+        with pytest.raises(ValueError, match="underflows"):
+            robust_transform(tiny, absolute=False)
 
 
 def test_python_threads_share_the_helpers():

@@ -27,7 +27,6 @@ from lssvm_fast._validation import Floats, Indices, Rows, dense
 VALUES_PER_TERM, FORMULA_TERMS, FREE_VALUES = 1 / 20_000, 14, 10_000
 LEAST_ROWS = 48  # which give a unit to 10%, and over so many columns such errors average out
 LEAST_UNUSUAL_ROWS = 8  # a column with fewer off its median in the sample is measured on all rows
-SORTED_VALUES = 2**18  # at a time
 
 LEAST_SHARING = 32  # columns; fewer may well be separate quantities
 SHARING_RANGE = 6  # a factor about their median unit, within which words' and pixels' own units lie
@@ -36,16 +35,6 @@ LONE_STRAY = 100  # units
 JUST_INSIDE = 0.999  # so that rounding cannot hide the nearest stray itself
 LEAST_UNIT = 1e-307  # whose inverse is finite
 SAFE_UNIT = 1e100  # between this and its inverse, any multiple of gamma that a search tries is a normal number
-
-
-def _dense_spreads(X: Floats, rows: Indices, columns: Indices) -> Floats:
-    width = 1 + SORTED_VALUES // len(rows)
-    parts = []
-    for left in range(0, len(columns), width):
-        values = _core.gather_columns(X, rows, columns[left : left + width])
-        values.sort()
-        parts.append(_core.column_spreads(values.ravel(), np.arange(0, values.size + 1, len(rows)), len(rows)))
-    return np.concatenate(parts)
 
 
 def _sparse_spreads(X: Any, rows: Indices, columns: Indices) -> Floats:
@@ -61,7 +50,7 @@ def _spreads(X: Rows) -> tuple[Floats, Any]:
         X, measure = (X.shape, *csr_parts(X)), _sparse_spreads
         rows = _core.distinct_rows(*X)
     else:
-        X, measure = dense(X), _dense_spreads
+        X, measure = dense(X), _core.dense_column_spreads
         rows = _core.distinct_rows(X.shape, X)
 
     # Their order depends neither on how they were given nor on the columns' units, and so the sample does not.

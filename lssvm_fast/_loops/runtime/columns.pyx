@@ -3,16 +3,34 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdlib cimport qsort
 
 from lssvm_fast._loops.runtime.arrays cimport doubles, positions
-from lssvm_fast._loops.runtime.table cimport Table, sign, table_of
+from lssvm_fast._loops.runtime.pool cimport keep_subnormals, run_tasks, workers_for
+from lssvm_fast._loops.runtime.signals cimport OK, check
+from lssvm_fast._loops.runtime.table cimport Table, table_of
+
+
+ctypedef int (*Sort)(void* values, cnp.npy_intp count, void* unused) noexcept nogil
+
+cdef extern from *:
+    """
+    #define numpy_sort_of(descr) PyDataType_GetArrFuncs(descr)->sort[NPY_QUICKSORT]
+    """
+    Sort numpy_sort_of(cnp.dtype descr)
 
 cnp.import_array()
 
+# NumPy's own routine, which uses the CPU's vectors and is ten times as quick as qsort. Called so, it needs no GIL.
+cdef Sort sort_doubles = numpy_sort_of(np.dtype(np.float64))
+if sort_doubles == NULL:
+    raise ImportError("This NumPy does not offer its sorting routine to compiled code. Upgrade lssvm_fast.")
+
 cdef enum:
     OUTER_LEVELS = 4  # so that three codes beside each other, such as −7, −8 and −9, are all seen as piles
+    LINE_VALUES = 8  # in a cache line, and so the most columns that are worth gathering at once
+    FREE_SCRATCH = 1 << 19  # values, that the threads may hold however small X is
 
+cdef double VALUE_COST = 400  # multiply-adds of a matrix product that take as long as sorting and measuring one value
 cdef double MOST_STRAYS = 1 / 3.0  # of the rows; any more are a part of the data
 cdef double COMMON_MEDIAN = 1 / 5.0  # of the rows; a median that is this common is the column's way to say "absent"
 # Strays begin at so many times the largest deviation below them. It is not whole, so that counts are not on the edge.
@@ -174,32 +192,56 @@ def column_spreads(values, starts, Py_ssize_t rows):
 
 # Columns, from rows
 
-def gather_columns(X, rows, columns):
-    """X[rows][:, columns].T, in one pass."""
-    cdef Py_ssize_t height = len(rows), width = len(columns), features = X.shape[1], top, i, j
-    cdef const double* source = doubles(X, X.size)
-    cdef const Py_ssize_t* row = positions(rows, X.shape[0])
-    cdef const Py_ssize_t* column = positions(columns, features)
-    result = np.empty((width, height))
-    cdef double* target = doubles(result, width * height)
+cdef struct Gathering:
+    Table X
+    const Py_ssize_t* rows
+    const Py_ssize_t* columns
+    Py_ssize_t height, count  # of those rows, and of those columns
+    Py_ssize_t width  # columns in a task
+    double* scratch  # for each worker: a column's levels, and then a task's values
+    Py_ssize_t each
+    Spread* spreads
+
+
+cdef int measure_columns(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Gathering* job = <Gathering*>data
+    cdef Py_ssize_t first = index * job.width, width = min(job.width, job.count - first), height = job.height, i, j
+    cdef Column column = Column(<Level*>(job.scratch + worker * job.each), 0, 0, 0, height, 0)
+    cdef double* values = <double*>(column.levels + height + 1)
+    cdef const double* row
+    keep_subnormals()
+    for i in range(height):
+        row = job.X.values + job.rows[i] * job.X.features
+        for j in range(width):
+            values[j * height + i] = row[job.columns[first + j]]
+    for j in range(width):
+        sort_doubles(values + j * height, height, NULL)
+        job.spreads[first + j] = measure(&column, values + j * height, height)
+    return OK
+
+
+def dense_column_spreads(X, rows, columns):
+    """`column_spreads` of X[rows][:, columns]. The threads' scratch is about as large as X at most."""
+    if not (len(rows) and len(columns)):
+        raise ValueError("There are no values to measure.")
+    cdef Gathering job
+    job.X = table_of(X.shape, X, None)
+    job.rows = positions(rows, X.shape[0])
+    job.columns = positions(columns, X.shape[1])
+    job.height = len(rows)
+    job.count = len(columns)
+
+    # A worker holds its task's columns, and levels that take the room of two more.
+    cdef Py_ssize_t room = max(X.size, FREE_SCRATCH) // job.height
+    cdef int workers = max(min(workers_for(VALUE_COST * job.height * job.count), room // 3), 1)
+    job.width = max(min(room // workers - 2, job.count // workers, <Py_ssize_t>LINE_VALUES), 1)
+    job.each = (job.width + 2) * (job.height + 1)
+    scratch, spreads = np.empty((workers, job.each)), np.empty((job.count, 6))
+    job.scratch = doubles(scratch, scratch.size)
+    job.spreads = <Spread*>doubles(spreads, spreads.size)
     with nogil:
-        for top in range(0, height, 8):  # a cache line of the result
-            for j in range(width):
-                for i in range(top, min(top + 8, height)):
-                    target[j * height + i] = source[row[i] * features + column[j]]
-    return result
-
-
-cdef int compare_values(const void* a, const void* b) noexcept nogil:
-    return sign((<const double*>a)[0] - (<const double*>b)[0])
-
-
-cdef void sort_values(double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(1, count):
-        if values[i] < values[i - 1]:  # in a 0/1 column, that never happens
-            qsort(values, count, sizeof(double), compare_values)
-            return
+        check(run_tasks(measure_columns, &job, (job.count + job.width - 1) // job.width, workers))
+    return spreads
 
 
 def sorted_sparse_columns(shape, values, structure, rows, columns):
@@ -229,5 +271,5 @@ def sorted_sparse_columns(shape, values, structure, rows, columns):
                     target[start[j + 1]] = X.values[k]
                     start[j + 1] += 1
         for j in range(width):
-            sort_values(target + start[j], start[j + 1] - start[j])
+            sort_doubles(target + start[j], start[j + 1] - start[j], NULL)
     return result, starts[: width + 1]

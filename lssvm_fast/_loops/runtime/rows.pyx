@@ -6,9 +6,13 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.runtime.arrays cimport address, positions
+from lssvm_fast._loops.runtime.pool cimport keep_subnormals, run_tasks, workers_for
+from lssvm_fast._loops.runtime.signals cimport OK, check
 from lssvm_fast._loops.runtime.table cimport Table, sign, table_of
 
 cnp.import_array()
+
+cdef double ROW_COST = 1000  # multiply-adds of a matrix product that take as long as sorting one row
 
 
 cdef inline uint64_t hash_entry(double value, uint64_t column) noexcept nogil:
@@ -71,13 +75,10 @@ cdef inline int compare(const Table* X, Py_ssize_t a, Py_ssize_t b) noexcept nog
     return 0
 
 
-cdef Py_ssize_t sort_distinct(const Table* X, Py_ssize_t* rows, Py_ssize_t count, Py_ssize_t* spare) noexcept nogil:
-    """A merge sort that keeps one of any equal rows. It returns how many are left."""
-    if count < 2:
-        return count
-    cdef Py_ssize_t half = count // 2, i = 0, j = half, kept = 0
-    cdef Py_ssize_t left_end = sort_distinct(X, rows, half, spare)
-    cdef Py_ssize_t right_end = half + sort_distinct(X, rows + half, count - half, spare)
+cdef Py_ssize_t merge_distinct(const Table* X, Py_ssize_t* rows, Py_ssize_t left_end, Py_ssize_t half,
+                               Py_ssize_t right_end, Py_ssize_t* spare) noexcept nogil:
+    """Merge the sorted rows[:left_end] and rows[half:right_end], keeping one of equal rows. Return their count."""
+    cdef Py_ssize_t i = 0, j = half, kept = 0
     cdef int order
     while i < left_end or j < right_end:
         if i < left_end and j < right_end:
@@ -93,13 +94,58 @@ cdef Py_ssize_t sort_distinct(const Table* X, Py_ssize_t* rows, Py_ssize_t count
     return kept
 
 
+cdef Py_ssize_t sort_distinct(const Table* X, Py_ssize_t* rows, Py_ssize_t count, Py_ssize_t* spare) noexcept nogil:
+    """A merge sort. It returns how many rows are left."""
+    if count < 2:
+        return count
+    cdef Py_ssize_t half = count // 2
+    cdef Py_ssize_t left_end = sort_distinct(X, rows, half, spare)
+    cdef Py_ssize_t right_end = half + sort_distinct(X, rows + half, count - half, spare)
+    return merge_distinct(X, rows, left_end, half, right_end, spare)
+
+
+cdef struct Sorting:  # Each worker sorts a part. Then neighbouring runs are merged, until one is left
+    Table X
+    Py_ssize_t* rows
+    Py_ssize_t* spare
+    Py_ssize_t count, height  # rows in all, and in a part
+    Py_ssize_t span  # parts in a run
+    Py_ssize_t* kept  # rows, of the run that begins at each part
+
+
+cdef int sort_part(void* data, Py_ssize_t part, int worker) noexcept nogil:
+    cdef const Sorting* job = <Sorting*>data
+    cdef Py_ssize_t top = part * job.height
+    keep_subnormals()
+    job.kept[part] = sort_distinct(&job.X, job.rows + top, min(job.height, job.count - top), job.spare + top)
+    return OK
+
+
+cdef int merge_runs(void* data, Py_ssize_t pair, int worker) noexcept nogil:
+    cdef const Sorting* job = <Sorting*>data
+    cdef Py_ssize_t part = 2 * pair * job.span, top = part * job.height, half = job.span * job.height
+    cdef Py_ssize_t right_end = half + job.kept[part + job.span]
+    keep_subnormals()
+    job.kept[part] = merge_distinct(&job.X, job.rows + top, job.kept[part], half, right_end, job.spare + top)
+    return OK
+
+
 def distinct_rows(shape, values, structure=None):
-    """One place of each distinct row, in dictionary order."""
-    cdef Py_ssize_t count = shape[0]
-    cdef Table X = table_of(shape, values, structure)
-    rows, spare = np.arange(count), np.zeros(count, np.intp)
-    cdef Py_ssize_t* row = positions(rows, count)
-    cdef Py_ssize_t* room = positions(spare, count)
+    """The first place of each distinct row, in dictionary order."""
+    cdef Sorting job
+    job.X = table_of(shape, values, structure)
+    job.count = shape[0]
+    cdef int workers = workers_for(ROW_COST * job.count)
+    job.height = job.count // workers + 1
+    cdef Py_ssize_t parts = (job.count + job.height - 1) // job.height
+    rows, spare, kept = np.arange(job.count), np.zeros(job.count, np.intp), np.zeros(parts + 1, np.intp)
+    job.rows = positions(rows, job.count)
+    job.spare = positions(spare, job.count)
+    job.kept = positions(kept, 1)
+    job.span = 1
     with nogil:
-        count = sort_distinct(&X, row, count, room)
-    return rows[:count]
+        check(run_tasks(sort_part, &job, parts, workers))
+        while job.span < parts:
+            check(run_tasks(merge_runs, &job, (parts + job.span - 1) // (2 * job.span), workers))
+            job.span *= 2
+    return rows[:kept[0]]

@@ -6,9 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from lssvm_fast._loops.runtime.arrays cimport doubles
-from lssvm_fast._loops.runtime.pool cimport run_tasks, workers_for
+from lssvm_fast._loops.runtime.pool cimport keep_subnormals, run_tasks, workers_for
 from lssvm_fast._loops.runtime.signals cimport OK, check
-from lssvm_fast._loops.runtime.system cimport FLUSH_TO_ZERO, get_float_mode, set_float_mode
 from lssvm_fast._loops.runtime.vectors cimport add_scaled, dot, weighted_norm
 
 cdef double NORMALIZING_COST = 40  # multiply-adds of a matrix product that take as long as the passes over one value
@@ -91,14 +90,12 @@ cdef int normalize_row(void* data, Py_ssize_t t, int worker) noexcept nogil:
     cdef const Normalization* job = <Normalization*>data
     cdef Py_ssize_t size = job.size
     cdef double* x = job.rows + t * size
-    cdef unsigned mode = get_float_mode()
-    set_float_mode(mode & ~FLUSH_TO_ZERO)  # targets may be subnormal until they are scaled
+    keep_subnormals()
     if job.shares:
         job.means[t] += take_out(x, size, x[0])  # any value, which removes a large offset exactly
         job.means[t] += take_out(x, size, dot(job.shares, x, size))  # the mean
         job.means[t] += take_out(x, size, dot(job.shares, x, size))  # its rounding error
     job.scales[t] = scale_to_one(x, size)
-    set_float_mode(mode)
     return OK
 
 

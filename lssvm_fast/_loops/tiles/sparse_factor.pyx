@@ -32,6 +32,7 @@ from lssvm_fast._loops.tiles.sweeps cimport Kernel, fill
 cdef enum:
     NOT_DEFINITE = 1  # a task's code that ends the job, and is no error
     PARTIAL_SUMS = 8  # side by side, which the compiler can put in vectors
+    BATCH_TASKS = 4  # for each worker, in a batch of Gᵀ V: few enough that their terms stay in cache
 
 cdef double READ_COST = 8  # multiply-adds that take as long as reading one entry of G
 
@@ -196,45 +197,70 @@ cdef inline void add_squares(const Group* group, const floating* entries, double
             out[group.members[c]] += sums[k]
 
 
-cdef struct Spreading:  # out = Gᵀ V
+# out = Gᵀ V, a batch of groups at a time. Groups share their neighbours, so they cannot each add to the result.
+# Instead, each writes its own terms down. Then each task adds those that belong to its own stretch of the rows.
+cdef struct Spreading:
     const Groups* groups
     const Layout* V_transposed
     const Layout* out_transposed
+    Layout terms  # transposed too, with a column for each member of the batch's groups
+    Py_ssize_t first, stop  # the batch
+    Py_ssize_t stretch
 
 
-cdef inline void scatter_columns(const floating* tile, const Py_ssize_t* index, Py_ssize_t count,
-                                 floating* panel) noexcept nogil:
-    cdef Py_ssize_t c, r
-    for c in range(count):
-        for r in range(PANEL):
-            panel[index[c] * PANEL + r] += tile[c * PANEL + r]
-
-
-cdef int spread_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
-    """64 columns of Gᵀ V. Groups share their neighbours, so the threads could not each take some of the groups."""
+cdef int write_terms(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    """Of one group, for 64 columns of V."""
     cdef const Spreading* job = <Spreading*>data
     cdef const Layout* V = job.V_transposed
-    cdef char* out = tile_at(job.out_transposed, panel, 0)
-    cdef char* tile = <char*>allocate(TILE * V.tiles.itemsize)
-    cdef Py_ssize_t number, block, own, columns
-    cdef Group group
-    if not tile:
-        return NO_MEMORY
-    memset(out, 0, V.width * TILE * V.tiles.itemsize)
-    for number in range(job.groups.count):
-        group = group_at(job.groups, number)
-        for block in range(panels_for(group.G.columns)):
-            columns = rows_in(group.G.columns, block)
-            memset(tile, 0, TILE * V.tiles.itemsize)
-            for own in range(max(block - group.neighbours // PANEL, 0), panels_for(group.G.rows)):
-                V.tiles.multiply_across(tile, tile_at(V, panel, group.top // PANEL + own),
-                                        tile_at(&group.G, own, block), rows_in(group.G.rows, own), PANEL, columns, ADD)
-            if V.tiles.itemsize == sizeof(float):
-                scatter_columns(<float*>tile, group.members + block * PANEL, columns, <float*>out)
-            else:
-                scatter_columns(<double*>tile, group.members + block * PANEL, columns, <double*>out)
-    release(tile)
+    cdef Py_ssize_t panel = index % panels_for(V.rows), place = index // panels_for(V.rows), block, own
+    cdef Group group = group_at(job.groups, job.first + place)
+    cdef char* tile
+    for block in range(panels_for(group.G.columns)):
+        tile = tile_at(&job.terms, panel, place * job.groups.G.width + block)
+        memset(tile, 0, TILE * V.tiles.itemsize)
+        for own in range(max(block - group.neighbours // PANEL, 0), panels_for(group.G.rows)):
+            V.tiles.multiply_across(tile, tile_at(V, panel, group.top // PANEL + own), tile_at(&group.G, own, block),
+                                    rows_in(group.G.rows, own), PANEL, rows_in(group.G.columns, block), ADD)
     return OK
+
+
+cdef inline void scatter_columns(const Spreading* job, const floating* terms, floating* out,
+                                 Py_ssize_t top) noexcept nogil:
+    cdef Py_ssize_t number, c, r, row
+    cdef Group group
+    for number in range(job.first, job.stop):
+        group = group_at(job.groups, number)
+        for c in range(group.G.columns):
+            row = group.members[c]
+            if top <= row < top + job.stretch:
+                for r in range(PANEL):
+                    out[row * PANEL + r] += terms[c * PANEL + r]
+        terms += job.groups.G.columns * PANEL
+
+
+cdef int add_terms(void* data, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Spreading* job = <Spreading*>data
+    cdef Py_ssize_t panels = panels_for(job.terms.rows), panel = index % panels, top = index // panels * job.stretch
+    cdef const char* terms = tile_at(&job.terms, panel, 0)
+    cdef char* out = tile_at(job.out_transposed, panel, 0)
+    if job.terms.tiles.itemsize == sizeof(float):
+        scatter_columns(job, <const float*>terms, <float*>out, top)
+    else:
+        scatter_columns(job, <const double*>terms, <double*>out, top)
+    return OK
+
+
+cdef int spread(Spreading* job, int workers) noexcept nogil:
+    cdef Py_ssize_t panels = panels_for(job.terms.rows), batch = job.terms.columns // job.groups.G.columns
+    cdef Py_ssize_t stretches = pieces(workers, panels)
+    cdef int code = clear(job.out_transposed)
+    job.stretch = pieces(job.groups.G.rows, stretches)
+    while job.stop < job.groups.count and code == OK:
+        job.first = job.stop
+        job.stop = min(job.first + batch, job.groups.count)
+        code = run_tasks(write_terms, job, (job.stop - job.first) * panels, workers)
+        code = code or run_tasks(add_terms, job, stretches * panels, workers)
+    return code
 
 
 cdef class SparseFactor:
@@ -292,11 +318,14 @@ cdef class SparseFactor:
         if size != self.G.layout.rows or V.single != self.G.single:
             raise ValueError("The matrices differ in size or precision.")
         cdef Matrix V_transposed = Matrix(rank, size, V.single), out_transposed = Matrix(rank, size, V.single)
-        cdef Spreading job = Spreading(&self.groups, &V_transposed.layout, &out_transposed.layout)
         cdef int workers = workers_for(<double>size * rank * self.G.layout.columns)
+        cdef Py_ssize_t batch = pieces(BATCH_TASKS * workers, panels_for(rank))
+        cdef Matrix terms = Matrix(rank, batch * self.G.layout.columns, V.single)
+        cdef Spreading job = Spreading(&self.groups, &V_transposed.layout, &out_transposed.layout, terms.layout,
+                                       first=0, stop=0, stretch=0)
         with nogil:
             check(transpose(&V.layout, &V_transposed.layout))
-            check(run_tasks(spread_panel, &job, panels_for(rank), workers))
+            check(spread(&job, workers))
             check(transpose(&out_transposed.layout, &V.layout))
 
 

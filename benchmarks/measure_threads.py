@@ -1,8 +1,8 @@
 """Print each job's time on 1, 4, 16, … threads and on all, and the share of its work that stays on one.
 
-The serial share is the time outside the helpers' jobs, over the time on one thread. A peer gets the same rows and the
-same kernel, and is timed once for each number of threads. It takes about five minutes. An argument keeps only the jobs
-whose names hold it.
+The serial share is the time outside the helpers' jobs, over the time on one thread. A peer gets the same rows, kernel
+and tolerance, and is timed once for each number of threads. It takes about five minutes. An argument keeps only the
+jobs whose names hold it.
 """
 
 import sys
@@ -38,7 +38,7 @@ def exact(X, y, C, kernel="rbf", has_peer=True):
 
 
 def linear(X, y):
-    return partial(LSSVMRegressor(kernel="linear").fit, X, y), ("Ridge", partial(Ridge().fit, X, y))
+    return partial(LSSVMRegressor(kernel="linear").fit, X, y), ("Ridge", partial(Ridge(tol=1e-8).fit, X, y))
 
 
 def sparse(X, y, vectors, has_peer=True):
@@ -94,7 +94,8 @@ def timed(call, threads, least_seconds):
 
 
 def row_of(name, ours, peer, counts):
-    runs = [timed(ours, threads, 0.7) for threads in counts[::-1]][::-1]  # the shortest runs also warm it up
+    ours()  # the first run pays for memory that the system has never handed out
+    runs = [timed(ours, threads, 2) for threads in counts]
     (alone, _), (together, serial) = runs[0], runs[-1]
     cells = [name, *(f"{seconds:.3g}" for seconds, _ in runs), f"{alone / together:.1f}", f"{serial / alone:.1%}"]
     if not peer:

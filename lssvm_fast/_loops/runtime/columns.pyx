@@ -20,7 +20,7 @@ cdef extern from *:
 
 cnp.import_array()
 
-# NumPy's own routine, which uses the CPU's vectors and is ten times as quick as qsort. Called so, it needs no GIL.
+# NumPy's own routine, which uses the CPU's vectors and is far quicker than qsort. Called so, it needs no GIL.
 cdef Sort sort_doubles = numpy_sort_of(np.dtype(np.float64))
 if sort_doubles == NULL:
     raise ImportError("This NumPy does not offer its sorting routine to compiled code. Upgrade lssvm_fast.")

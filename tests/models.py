@@ -7,7 +7,7 @@ import lssvm_fast
 
 PUBLIC = [getattr(lssvm_fast, name) for name in lssvm_fast.__all__]
 CLASSES = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
-# The LS-SVMs and the SVMs. test_auto.py and test_kernel_ridge.py have the others.
+# The LS-SVMs and the SVMs. test_auto*.py and test_kernel_ridge.py have the others.
 ESTIMATORS = [make for make in CLASSES if hasattr(make(), "kernel") and make is not lssvm_fast.KernelRidge]
 EXACT = [make for make in ESTIMATORS if getattr(make(), "max_support", None) is None]
 
